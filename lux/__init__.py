@@ -1,0 +1,1 @@
+"""Tune prompts and agent skills."""

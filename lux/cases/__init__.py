@@ -1,0 +1,1 @@
+"""Read cases, and divide them into splits."""

@@ -1,0 +1,1 @@
+"""Errors, hashing, money, templates and file handling that every layer shares."""

@@ -1,0 +1,1 @@
+"""The campaign procedure and the evaluator."""

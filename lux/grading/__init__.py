@@ -1,0 +1,1 @@
+"""Turn one reply into a verdict."""

@@ -1,0 +1,1 @@
+"""The journal, the budget gate and prices."""

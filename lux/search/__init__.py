@@ -1,0 +1,1 @@
+"""Optimisers, racing, ranking and the promotion gate."""

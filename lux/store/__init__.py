@@ -1,0 +1,1 @@
+"""Results, grades and blobs by content, in SQLite."""

@@ -1,0 +1,1 @@
+"""The files being tuned, and immutable candidate versions of them."""
