@@ -1,0 +1,223 @@
+"""The one gate for money: reserve, journal, call, settle."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import TypeVar, cast
+
+import orjson
+
+from lux.core.errors import IntegrityError, LuxError, Paused
+from lux.core.money import dollars, exact
+from lux.core.version import __version__
+from lux.ledger.committer import Committer
+from lux.ledger.journal import FORMAT, JournalFile, JournalReader, Record
+from lux.ledger.totals import CAPS, Totals, claim, replay
+from lux.spec.budget import Budget
+from lux.store.folder import RunFolder
+from lux.store.rows import Result
+from lux.store.store import Store
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Purpose:
+    """What a call is for, as the audit groups it."""
+
+    role: str
+    candidate: str | None = None
+    split: str | None = None
+    profile: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reservation:
+    cost: Decimal | None
+    """None if the price is unknown."""
+    tokens: int
+
+
+def caps_of(budget: Budget) -> dict[str, Decimal]:
+    return {cap: Decimal(str(limit)) for cap in CAPS if (limit := getattr(budget, cap)) is not None}
+
+
+def settlement(result: Result) -> Record:
+    """The fields of a `settle` record."""
+    usage = result.reply.usage
+    return {
+        "attempt": result.attempt,
+        "usage": usage and list(usage.counts),
+        "price": result.price and [exact(rate) for rate in result.price.rates],
+        "usd": None if result.cost is None else exact(result.cost),
+        "model": result.reply.model,
+        "result": result.hash or None,
+    }
+
+
+class Ledger:
+    """A run's journal, open for writing. The caller holds the run's lock."""
+
+    def __init__(self, run: RunFolder, store: Store) -> None:
+        self._chain = JournalReader(run.journal)
+        self.totals = replay(self._chain) if run.journal.exists() else Totals()
+        if store.last_attempt() > self._chain.seq:
+            raise IntegrityError(shortened(run, self._chain.seq, store.last_attempt()))
+        file = JournalFile(run.journal)
+        if self._chain.torn:
+            file.set_aside(self._chain.torn, self._chain.seq)
+        self.stopped: LuxError | None = None
+        self._run = run
+        self._store = store
+        self._committer = Committer(run.state, store, file, self.stop)
+        self._stopping = asyncio.Event()
+        self._changed = asyncio.Event()
+        # The wall clock is read once, so that setting it cannot change the time spent running.
+        self._clock_offset = time.time() - time.monotonic()
+
+    @property
+    def head(self) -> str:
+        return self._chain.head
+
+    def now(self) -> int:
+        return int((self._clock_offset + time.monotonic()) * 1000)
+
+    def append(self, kind: str, fields: Mapping[str, object]) -> int:
+        return self._append({"type": kind, "t": self.now(), **fields})
+
+    def _append(self, record: Record) -> int:
+        self._committer.queue(self._chain.link(record))
+        self.totals.apply(record)
+        return self._chain.seq
+
+    async def sync(self) -> None:
+        await self._committer.sync()
+
+    def begin(self, **about: object) -> None:
+        self.append("begin", {"format": FORMAT, "run": self._run.id, **about})
+
+    def start_session(self, budget: Budget) -> None:
+        """Put a budget in force, and end the attempts that a dead process left open."""
+        caps = {cap: exact(limit) for cap, limit in caps_of(budget).items()}
+        self.append("session", {"lux": __version__, "budget": caps})
+        for seq, attempt in list(self.totals.open.items()):
+            result = self._store.result(attempt["key"], self._run.id)
+            if result is None or result.attempt != seq:
+                self.doubt(seq, "killed")
+            else:
+                self._end_with(result)
+
+    async def reserve(self, key: str, model: str, purpose: Purpose, worst: Callable[[], Reservation]) -> int:
+        """Hold a call's worst case against the budget, and put that on the disk. Returns the attempt."""
+        while True:
+            self.raise_if_stopped()
+            reservation = worst()
+            attempt: Record = {
+                "type": "attempt",
+                "t": self.now(),
+                "key": key,
+                "role": purpose.role,
+                "model": model,
+                "candidate": purpose.candidate,
+                "split": purpose.split,
+                "profile": purpose.profile,
+                "usd": None if reservation.cost is None else exact(reservation.cost),
+                "tokens": reservation.tokens,
+            }
+            cap = self.totals.broken_cap(attempt)
+            if cap is None:
+                break
+            if self.totals.open and cap != "max_wall_time":
+                # Calls in flight mostly cost less than they hold, so the money may not be gone.
+                await self._changed.wait()
+            else:
+                self.stop(Paused("budget", self._out_of(cap, attempt)))
+        seq = self._append(attempt)
+        try:
+            await self.sync()
+        except BaseException:
+            self.refuse(seq, "not_sent")
+            raise
+        return seq
+
+    def _out_of(self, cap: str, attempt: Record) -> str:
+        limit, used, needed = self.totals.caps[cap], self.totals.used[cap], claim(attempt).get(cap, 0)
+        if cap == "max_wall_time":
+            facts = f"the run has used its {exact(limit)} seconds"
+        elif cap == "max_cost_usd":
+            facts = f"{dollars(used)} of {dollars(limit)} is spent or in doubt"
+            facts += f", and the next call could cost {dollars(needed)}"
+        elif cap == "max_tokens":
+            facts = f"{used:,} of {limit:,} tokens are used, and the next call could use {needed:,}"
+        else:
+            facts = f"{used:,} of {limit:,} calls are used"
+        advice = f"Raise `budget.{cap}` in the campaign file"
+        if cap in ("max_cost_usd", "max_tokens") and used < limit / 2:
+            advice += ", or lower the model's `max_output_tokens`"
+        return f"The budget ran out: {facts}. {advice}."
+
+    def settle(self, result: Result, *, keep: bool = True) -> Result:
+        """Store the result, then record its cost. Without `keep`, it is charged but never reused."""
+        result = self._store.add_result(result) if keep else result
+        self._end_with(result)
+        return result
+
+    def _end_with(self, result: Result) -> None:
+        if result.reply.finish == "too_long" and not result.cost and result.reply.usage is None:
+            self.refuse(result.attempt, "too_long")
+        else:
+            self.append("settle", settlement(result))
+            self._wake()
+
+    def refuse(self, attempt: int, why: str) -> None:
+        self.append("refuse", {"attempt": attempt, "why": why})
+        self._wake()
+
+    def doubt(self, attempt: int, why: str) -> None:
+        self.append("doubt", {"attempt": attempt, "why": why})
+        self._wake()
+
+    def _wake(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+
+    def recall(self, kind: str, name: str) -> object | None:
+        return self.totals.decisions.get((kind, name))
+
+    def decide(self, kind: str, name: str, choose: Callable[[], T]) -> T:
+        """Make a choice once and journal it; a replay gets the same answer. The value is JSON data."""
+        if (kind, name) not in self.totals.decisions:
+            self.append(kind, {"name": name, "value": orjson.loads(orjson.dumps(choose()))})
+        return cast(T, self.totals.decisions[kind, name])
+
+    def stop(self, reason: LuxError) -> None:
+        """Let calls in flight settle, and start no more. The first reason stands."""
+        self.stopped = self.stopped or reason
+        self._stopping.set()
+        self._wake()
+
+    def raise_if_stopped(self) -> None:
+        if self.stopped:
+            raise self.stopped
+
+    async def until_stopped(self, seconds: float | None = None) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopping.wait(), seconds)
+
+    async def close(self) -> None:
+        await self._committer.close()
+        if self._committer.failure:
+            self._chain = JournalReader(self._run.journal)
+            self.totals = replay(self._chain)
+
+
+def shortened(run: RunFolder, records: int, attempt: int) -> str:
+    return (
+        f"{run.journal}:{records + 1}: the journal ends here, but the store holds the result of its "
+        f"record {attempt}. Restore the journal from a backup, or begin again with `lux run --fresh`."
+    )
