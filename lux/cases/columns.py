@@ -1,0 +1,39 @@
+"""Column names, which match whatever their case and spacing."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from functools import lru_cache
+
+from lux.core.errors import InputError
+
+UNSUPPORTED = ("fixtures", "turns", "persona")
+RESERVED = frozenset(("id", "prompt", "expected", "assertions", "split", "tags", "cluster", *UNSUPPORTED))
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+# `_id` is not `id`, and `x_1_2` is not `x_12`.
+_WORD_BREAK = re.compile(r"(?<=[^\W\d_])[ _-]++(?=\w)|(?<=\d)[ _-]++(?=[^\W\d])")
+
+
+def tidy(name: str) -> str:
+    return " ".join(name.translate(_INVISIBLE).split())
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """One key for `Customer Name`, `customer_name` and `customerName`."""
+    return _WORD_BREAK.sub("", unicodedata.normalize("NFC", tidy(name)).casefold())
+
+
+@lru_cache(maxsize=256)
+def spellings(names: tuple[str, ...]) -> Mapping[str, str]:
+    """Each column's name as it was written, by its key, in order."""
+    by_key: dict[str, str] = {}
+    for name in names:
+        key = column_key(name)
+        if key in by_key:
+            raise InputError(f"`{by_key[key]}` and `{tidy(name)}` name the same column. Rename one.")
+        by_key[key] = tidy(name)
+    return by_key
