@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-BASELINE = "baseline"
-
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
