@@ -1,0 +1,1 @@
+"""The built-in assertion types, one small class each."""

@@ -1,0 +1,1 @@
+"""Ask a model for a verdict, and read what it writes."""

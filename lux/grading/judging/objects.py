@@ -1,0 +1,59 @@
+"""Find the JSON objects in what a model wrote: bare, in a fence, or amid prose and reasoning."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+
+_THOUGHT = "(?:think|thinking|reasoning)"
+_LANDMARK = re.compile(rf'\{{\s*+"|<(/?){_THOUGHT}>', re.IGNORECASE)
+_END_OF_THOUGHT = re.compile(rf"</{_THOUGHT}>", re.IGNORECASE)
+_BRACE = re.compile(r"[{}]")
+
+
+class Pairs(tuple[tuple[str, object], ...]):
+    """A JSON object as it was written, so that a repeated key is not lost."""
+
+    __slots__ = ()
+
+
+# Not strict: a line break typed inside a string has only one meaning.
+_DECODER = json.JSONDecoder(object_pairs_hook=Pairs, strict=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    pairs: Pairs
+    source: str
+
+
+def outer_objects(text: str) -> list[Found]:
+    """The objects that are inside no other, whole or broken, and are no part of the model's thinking."""
+    found: list[Found] = []
+    position = 0
+    while landmark := _LANDMARK.search(text, position):
+        start = landmark.start()
+        if landmark[0].startswith("{"):
+            try:
+                pairs, position = _DECODER.raw_decode(text, start)
+                found.append(Found(pairs, text[start:position]))
+            except (ValueError, RecursionError):
+                position = _past_broken_object(text, start)
+        elif landmark[1]:
+            # Some chat templates open the thought themselves, so only its end is in the reply.
+            found, position = [], landmark.end()
+        else:
+            end = _END_OF_THOUGHT.search(text, start)
+            position = end.end() if end else len(text)
+    return found
+
+
+def _past_broken_object(text: str, start: int) -> int:
+    depth = 0
+    for brace in _BRACE.finditer(text, start):
+        depth += 1 if brace[0] == "{" else -1
+        if depth == 0:
+            return brace.end()
+    end = _END_OF_THOUGHT.search(text, start)
+    return end.start() if end else len(text)
