@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import (
     AfterValidator,
@@ -20,7 +21,7 @@ from pydantic import (
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
-from lux.core.errors import nearest, suggest
+from lux.core.errors import InputError, nearest, suggest
 from lux.core.yaml_source import is_null, resolved
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -32,6 +33,7 @@ def snake_case(key: str) -> str:
 
 
 def custom_error(loc: tuple[str | int, ...], message: str, **context: object) -> InitErrorDetails:
+    """With `meant`, the fault is in the key itself, which stands for that key or else for none."""
     error = PydanticCustomError("lux", "{message}", {"message": message, **context})
     return {"type": error, "loc": loc, "input": None}
 
@@ -43,10 +45,28 @@ class Spec(BaseModel):
         frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True, use_attribute_docstrings=True
     )
 
+    if not TYPE_CHECKING:  # Type checkers keep the signature that they derive from the fields.
+
+        def __init__(self, /, **data):
+            try:
+                super().__init__(**data)
+            except ValidationError:
+                from lux.spec.validation import examine
+
+                raise InputError(*examine(type(self), data, lambda path: None).problems) from None
+
+        # Else pydantic would build nested models through this method, and stop at the first bad one.
+        __init__.__pydantic_base_init__ = True
+
     @classmethod
     def from_shorthand(cls, value: object) -> object:
         """Expand a short form, such as a bare path, into the mapping that it stands for."""
         return value
+
+    @classmethod
+    def shorthand_schema(cls) -> dict[str, object] | None:
+        """The JSON Schema of the short form, if there is one."""
+        return None
 
     @classmethod
     def keeps_null(cls, key: str) -> bool:
@@ -66,10 +86,11 @@ class Spec(BaseModel):
         for key, value in data.items():
             name = snake_case(str(key))
             if name in spellings:
-                errors.append(custom_error((key,), f"`{key}` and `{spellings[name]}` are one key. Keep one."))
+                message = f"`{key}` and `{spellings[name]}` are one key. Keep one."
+                errors.append(custom_error((str(key),), message, meant=None))
             elif name not in valid:
                 message = f"Unknown key `{key}`. {suggest(name, valid)}"
-                errors.append(custom_error((key,), message, meant=nearest(name, valid)))
+                errors.append(custom_error((str(key),), message, meant=nearest(name, valid)))
             elif not is_null(value) or cls.keeps_null(name):
                 known[name] = value
             spellings[name] = key
@@ -91,6 +112,16 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def path_as_text(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _is_path(path: str) -> str:
+    if "\0" in path or "\n" in path.strip():
+        raise ValueError("Write the path of a file here, not its text.")
+    return path
+
+
 def _matching(pattern: str, advice: str) -> Callable[[str], str]:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
@@ -106,6 +137,7 @@ PositiveCount = Annotated[int, Field(ge=1, lt=2**53)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Dollars = Annotated[Decimal, Field(ge=0, lt=10**12)]
 Text = Annotated[str, Field(min_length=1)]
+PathText = Annotated[Text, BeforeValidator(path_as_text), AfterValidator(_is_path)]
 Data = Annotated[JsonValue, BeforeValidator(resolved)]
 OneOrMore = BeforeValidator(_listed)
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]

@@ -14,7 +14,7 @@ class AssertionSpec(Spec):
 
     type: Text
     id: Text | None = None
-    weight: Annotated[float, Field(ge=0)] = 1
+    weight: Annotated[float, Field(ge=0)] = 1.0
     """Its share in the case's score."""
     threshold: Share | None = None
     """The least score that passes."""
@@ -27,15 +27,17 @@ class AssertionSpec(Spec):
 
 
 def _as_list(value: object) -> object:
-    return [value] if isinstance(value, dict) else value
+    return [value] if isinstance(value, dict | Spec) else value
 
 
 class Defaults(Spec):
     """For each case that does not set its own."""
 
     prompt: str | None = None
+    """The user message. `{{ name }}` is filled from the case's field of that name."""
     # Left as written: `lux.grading` knows the types, and reports faults by line.
     assertions: Annotated[list[Any], BeforeValidator(_as_list)] = Field(default_factory=list)
+    """How a reply is graded."""
 
 
 class Selector(Spec):

@@ -51,7 +51,7 @@ class ModelSpec(Spec):
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     """The request field that carries `max_output_tokens` to an OpenAI-compatible server."""
     max_retries: Count = 6
-    timeout: Duration = 120
+    timeout: Duration = 120.0
     params: dict[str, Data] = Field(default_factory=dict)
     """Passed through to the provider."""
 
@@ -59,16 +59,25 @@ class ModelSpec(Spec):
     def from_shorthand(cls, value: object) -> object:
         if not isinstance(value, str):
             return value
-        provider, _, name = value.partition("/")
-        if not name:
-            raise ValueError(f"`{value}` lacks a provider. Write `provider/name`, such as `openai/{value}`.")
-        return {"provider": provider, "name": name}
+        provider, slash, name = value.partition("/")
+        if not provider or not name:
+            example = "gpt-5-mini" if slash or not value else value
+            raise ValueError(f"Write `provider/name`, such as `openai/{example}`, not `{value}`.")
+        return {"provider": provider, "function" if provider == "python" else "name": name}
+
+    @classmethod
+    def shorthand_schema(cls) -> dict[str, object]:
+        return {"type": "string", "pattern": "^[^/]+/."}
 
     @field_validator("base_url")
     @classmethod
     def _is_url(cls, url: str) -> str:
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        try:
+            parts = urlsplit(url)
+            whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            whole = False
+        if not whole:
             raise ValueError("Write a whole URL, such as `http://127.0.0.1:8000/v1`.")
         if parts.username or parts.password:
             raise ValueError("A URL is stored, so it cannot hold a password. Use `api_key_env`.")

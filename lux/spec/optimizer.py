@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
+
+from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from lux.spec.base import HookName, PositiveCount, Spec
 from lux.spec.choice import chosen_by
@@ -14,6 +16,7 @@ class DemosSpec(Spec):
 
     type: Literal["demos"] = "demos"
     max_demos: PositiveCount = 12
+    """The most train cases to show."""
 
 
 class ReflectiveSpec(Spec):
@@ -26,6 +29,20 @@ class ReflectiveSpec(Spec):
     """A proposer of your own, as `module:function`, in place of a model."""
     max_chars: PositiveCount = 8000
     """A file's size limit. Default: four times its size now, and at least 8,000."""
+
+    @model_validator(mode="after")
+    def _has_one_proposer(self) -> Self:
+        if self.model and self.function:
+            raise ValueError("`model` and `function` each name the proposer. Keep one.")
+        return self
+
+    @model_serializer(mode="wrap")
+    def _leaves_default_limit_unset(self, handler: SerializerFunctionWrapHandler) -> dict[str, object]:
+        # A limit that is written is exact, while the default grows with the file.
+        data: dict[str, object] = handler(self)
+        if "max_chars" not in self.model_fields_set:
+            data.pop("max_chars", None)
+        return data
 
 
 OptimizerSpec = Annotated[
