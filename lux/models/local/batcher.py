@@ -10,12 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from lux.models.local.chat import Prompt
-from lux.models.local.runtime import Runtime
+from lux.models.local.runtime import Runtime, return_free_memory
 from lux.models.local.sampling import Sampling
 
 _LARGEST_BATCH = 8
-_BYTES_A_BATCH = 300 * 2**20
-_BYTES_OF_PREFIXES = 250 * 2**20
+# Each sequence in a batch has its own copy of the prefix's state, and the heap holds about twice that.
+_BYTES_A_BATCH = 220 * 2**20
+_BYTES_OF_PREFIXES = 200 * 2**20
 _PREFIXES_REMEMBERED = 256
 
 
@@ -28,7 +29,7 @@ class Job:
     limit: int
     timeout: float
     result: Future[list[int]] = field(default_factory=Future)
-    expected: int = 32
+    expected: int = 16
     """How many tokens of reply to leave room for in a batch."""
     prefix: int = field(init=False)
 
@@ -138,6 +139,7 @@ class Batcher:
         first = batch[0]
         room = self._batch_tokens // len(batch) - len(first.prompt)
         limit = first.limit if len(batch) == 1 else min(first.limit, room)
+        reads_prefix = first.prefix in self._warming or first.prefix not in self._kept
         started = time.monotonic()
 
         def should_stop(index: int) -> bool:
@@ -152,6 +154,8 @@ class Batcher:
             keep_prefix=first.prefix in self._kept,
             should_stop=should_stop,
         )
+        if reads_prefix:
+            return_free_memory()
         for job, tokens in zip(batch, replies, strict=True):
             if self.runtime.ended(tokens) or len(tokens) >= job.limit:
                 _settle(job, tokens)

@@ -16,7 +16,7 @@ from lux.core.money import Usage
 from lux.core.replies import Message, Reply
 from lux.models.local.batcher import Batcher, Job
 from lux.models.local.chat import Chat
-from lux.models.local.cores import usable_cores
+from lux.models.local.cores import usable_workers
 from lux.models.local.runtime import Runtime
 from lux.models.local.sampling import read_sampling
 from lux.models.local.source import find_source
@@ -25,7 +25,7 @@ from lux.spec.model import ModelSpec
 
 _EXTRA = ("ctranslate2", "huggingface_hub", "tokenizers")
 # A batch needs prompts of one length, which are found only among many.
-_CALLS_A_CORE = 32
+_CALLS_A_WORKER = 32
 # A chat template may add a system message of its own.
 _TEMPLATE_TOKENS = 256
 
@@ -36,7 +36,7 @@ class _Model:
     def __init__(self, folder: Path, name: str) -> None:
         self.folder = folder
         self.chat = Chat(folder, name)
-        self.batcher = Batcher(Runtime(folder, self.chat.end_tokens, usable_cores()))
+        self.batcher = Batcher(Runtime(folder, self.chat.end_tokens, usable_workers()))
 
 
 _models: WeakValueDictionary[tuple[Path, str], _Model] = WeakValueDictionary()
@@ -57,7 +57,7 @@ class LocalProvider:
         with problems.collect(), _file_faults(spec.name):
             self._source = find_source(spec.name, setting.folder)
         problems.raise_any()
-        self.wanted_concurrency = _CALLS_A_CORE * usable_cores()
+        self.wanted_concurrency = _CALLS_A_WORKER * usable_workers()
         self._spec = spec
         self._notify = setting.notify
         self._model: _Model | None = None

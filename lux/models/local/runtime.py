@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import json
 import math
 import threading
@@ -12,6 +13,12 @@ from typing import Any
 from lux.models.local import files
 from lux.models.local.chat import Prompt
 from lux.models.local.sampling import Sampling
+
+
+def return_free_memory() -> None:
+    """glibc keeps freed blocks, which pile up as prefixes of other sizes come and go."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 class Runtime:
@@ -63,6 +70,7 @@ class Runtime:
         """CTranslate2 frees kept prefixes only with the weights. Call it while nothing is generating."""
         if self._generator is not None:
             self._generator.unload_model()
+            return_free_memory()
 
     def _loaded(self) -> Any:
         with self._loading:
