@@ -13,6 +13,7 @@ from genai_prices import types
 from genai_prices.data import providers
 
 from lux.core.endpoints import base_url
+from lux.core.money import ZERO
 from lux.spec.model import ModelSpec
 
 Rates = tuple[Decimal, Decimal | None, Decimal | None, Decimal]
@@ -20,7 +21,7 @@ Rates = tuple[Decimal, Decimal | None, Decimal | None, Decimal]
 
 _KINDS = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "output_mtok")
 _SNAPSHOT_SUFFIX = re.compile(r"[-@](?:latest|\d{8}|\d{4}-\d\d-\d\d)$")
-_CHARGES_FOR_SEARCHES = re.compile(r"search|sonar|:online")
+_CHARGES_FOR_SEARCHES = re.compile(r"(?<![a-z])search|deep-research|sonar|:online")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,10 @@ def look_up(spec: ModelSpec) -> Listing | None:
             f"{spec.label} at {where} is counted at {seller.name}'s price. If it differs, set `price`."
         )
     name = spec.name.lower()
+    if seller.id == "openrouter":
+        if name.endswith(":free"):
+            return Listing({0: (ZERO, ZERO, ZERO, ZERO)}, ())
+        assumed.append(f"{spec.label} is reserved at its listed price, and charged as OpenRouter reports.")
     model = seller.find_model(name, all_providers=providers)
     if model is None or not _names(model, name) or _CHARGES_FOR_SEARCHES.search(name):
         return None
@@ -102,7 +107,7 @@ def _tiers(rate: Decimal | types.TieredPrices | None) -> list[types.Tier]:
 
 def _highest(day: list[types.ModelPrice], above: int) -> Rates:
     sent, read, written, output = ([_rate(getattr(price, kind), above) for price in day] for kind in _KINDS)
-    return _most(sent) or Decimal(0), _most(read), _most(written), _most(output) or Decimal(0)
+    return _most(sent) or ZERO, _most(read), _most(written), _most(output) or ZERO
 
 
 def _most(rates: list[Decimal | None]) -> Decimal | None:

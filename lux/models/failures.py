@@ -15,7 +15,7 @@ from lux.core.text import shorten, storable
 from lux.models import wire
 from lux.models.provider import Blocked, CallFailed, InDoubt, Refused, TooLong
 
-LONGEST_WAIT = 600
+LONGEST_WAIT = 300
 _MOST_CHARACTERS_READ = 20_000
 # A gateway gave up on the model, which may have gone on to finish.
 _GATEWAY_GAVE_UP = (504, 520, 524)
@@ -28,7 +28,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 _NO_CREDIT = _any_of(
     r"insufficient[_ ](quota|credits?|balance|funds)|billing_(error|hard_limit|not_active)|credit[_ ]balance",
     r"organization_usage_limit_exceeded|spend(ing)?[_ ]limit|specified (\w+ )?API usage limits",
-    r"key limit exceeded|budget[_ ](has been )?exceeded",
+    r"key limit exceeded|budget[_ ](has been |limit )?exceeded",
 )
 _BAD_KEY = _any_of(
     r"invalid_api_key|authentication_error|(incorrect|invalid|valid) api key|api key not valid"
@@ -38,10 +38,12 @@ _POLICY = _any_of(
     r"data_inspection_failed|(cyber|bio)_policy|content exists risk",
 )
 _TOO_LONG = _any_of(
-    r"context[_ ](length|window|size|limit)|(prompt|input) (is )?too long|string_above_max_length",
+    r"context[_ ](length|window|size|limit)|(prompt|input) (is )?too long",
+    r"string_above_max_length|string_too_long",
     r"maximum (prompt|model) length|input token count.{0,40}exceeds|reduce the length of the messages",
     r"input tokens exceed|exceeded model token limit",
 )
+_OLLAMA_TOO_LONG = "exceeds the context length"
 _CONTEXT_SIZE = _any_of(r"(?:context length (?:is|of)|max_total_tokens=|max_model_len=) ?(\d{1,12})")
 _OVER_RATE_ALONE = _any_of(r"request too large for")
 _BAD_SETTING = _any_of(
@@ -71,7 +73,6 @@ class ServerError:
 class Caller:
     """What was asked of the server, as far as it bears on an error."""
 
-    label: str
     key_variable: str
     max_output_tokens: int
     settings: Iterable[str]
@@ -85,12 +86,14 @@ def read_error(status: int, headers: Mapping[str, str], body: bytes) -> ServerEr
     choice = wire.fields(wire.first(top.get("choices")))
     inner = top.get("error") or choice.get("error") or top
     error = wire.fields(inner)
+    metadata = wire.fields(error.get("metadata"))
     message = wire.string(inner) or wire.string(error.get("message")) or body.decode(errors="replace")
     # OpenRouter passes on the words of the provider behind it.
-    if upstream := wire.string(wire.fields(error.get("metadata")).get("raw")):
+    if upstream := wire.string(metadata.get("raw")):
         message = f"{message}: {upstream}"
     labels = [error.get(name) for name in ("type", "code", "param")]
     labels.append(wire.fields(error.get("details")).get("error_code"))
+    labels += [metadata.get(name) for name in ("error_type", "limit_source")]
     code = error.get("code")
     if status < 300 and isinstance(code, int) and 400 <= code < 500 and code != 408 and not top.get("usage"):
         status = code
@@ -101,27 +104,34 @@ def read_error(status: int, headers: Mapping[str, str], body: bytes) -> ServerEr
 
 def classify(error: ServerError, caller: Caller) -> CallFailed:
     status = error.status
-    said = f"{caller.label} answered {status}: {quoted(error.message)}"
+    said = f"The server answered {status}: {quoted(error.message)}"
     override = {"true": True, "false": False}.get(error.headers.get("x-should-retry", "").lower())
     if status < 300 or status in _GATEWAY_GAVE_UP:
         return InDoubt(said, retry=override is not False)
     if status < 400:
         target = quoted(error.headers.get("location", "").partition("?")[0])
-        return Blocked(
-            "bad_request", f"{caller.label} redirects to {target} Set `base_url` to the right URL."
-        )
+        return Blocked("bad_request", f"The server redirects to {target} Set `base_url` to the right URL.")
+    if _crowded_out(error):
+        return _passing(error, said, retry=override is not False)
     if status == 402 or (status < 500 and _NO_CREDIT.search(error.text)):
         return Blocked("no_credit", f"{said} Add credit, or raise the account's limit.")
     if _OVER_RATE_ALONE.search(error.text):
         return Refused(f"{said} No wait will help: shorten the input or `max_output_tokens`.", retry=False)
+    if status == 500 and _OLLAMA_TOO_LONG in error.message:
+        return TooLong(said)
     if override or status in (408, 409, 425, 429) or (status >= 500 and status != 501):
         return _passing(error, said, retry=override is not False)
     return _lasting(error, caller, said)
 
 
+def _crowded_out(error: ServerError) -> bool:
+    """OpenRouter's 402 for too much in flight at once, or Ollama's 503 for a full queue."""
+    return "in_flight_budget" in error.labels or (error.status == 503 and "server busy" in error.message)
+
+
 def _passing(error: ServerError, said: str, *, retry: bool) -> CallFailed:
     wait = retry_after(error.headers)
-    throttled = error.status in (429, 529) or "server busy" in error.message
+    throttled = error.status in (429, 529) or _crowded_out(error)
     if wait is not None and wait > LONGEST_WAIT:
         advice = f"It asks for a wait of {wait / 60:,.0f} minutes."
         return Blocked("rate_limit" if throttled else "outage", f"{said} {advice}")

@@ -118,9 +118,7 @@ class HttpProvider(ABC):
     def _failure(self, error: ServerError, request: wire.Fields) -> CallFailed:
         settings = {*request, *self._spec.params} - {"model", "messages", "system"}
         spec = self._spec
-        return classify(
-            error, Caller(spec.label, self._key_variable, spec.max_output_tokens, settings, self._has_worked)
-        )
+        return classify(error, Caller(self._key_variable, spec.max_output_tokens, settings, self._has_worked))
 
     def _no_reply(self, response: Response, data: wire.Fields, request: wire.Fields) -> CallFailed:
         if response.status >= 300 or data.get("error"):
@@ -129,7 +127,7 @@ class HttpProvider(ABC):
         # A web page is a wrong URL or a sign-in page. Each retry would hold more money in doubt.
         is_page = body.lstrip().startswith("<")
         advice = " Check `base_url`." if is_page else ""
-        return InDoubt(f"{self._spec.label} sent no usable reply: {quoted(body)}{advice}", retry=not is_page)
+        return InDoubt(f"The server sent no usable reply: {quoted(body)}{advice}", retry=not is_page)
 
     def _note_overrun(self, output: int, request: wire.Fields) -> None:
         # Later calls reserve what the server has shown that it can bill.
@@ -151,7 +149,7 @@ class HttpProvider(ABC):
             trusted = certificates() if self._url.startswith("https:") else None
             self._transport = Transport(self._url, headers, self._spec.timeout, proxy_for(self._url), trusted)
         except (InputError, ValueError) as error:
-            raise Blocked("bad_request", redact(f"Cannot call {self._spec.label}: {error}")) from None
+            raise Blocked("bad_request", redact(f"Cannot make the request: {error}")) from None
         return self._transport
 
     def _read_key(self) -> str:

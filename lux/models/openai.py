@@ -73,11 +73,12 @@ class OpenAIProvider(HttpProvider):
         rejected = error.status in (400, 422) and error.mentions(sent) and _NO_SUCH_FIELD.search(error.text)
         if may_switch and rejected:
             self._cap = other
-            return Refused(f"{self._spec.label} wants `{other}`, not `{sent}`.", retry=True, retry_after=0)
+            return Refused(f"The server wants `{other}`, not `{sent}`.", retry=True, retry_after=0)
         return super()._failure(error, request)
 
     def _overrun_advice(self, request: wire.Fields) -> str:
-        return f"The server may heed only the field that was not sent: set `max_tokens_field: {_caps(request)[1]}`."
+        _, not_sent = _caps(request)
+        return f"The server may heed only the field that was not sent: set `max_tokens_field: {not_sent}`."
 
 
 def _caps(request: wire.Fields) -> tuple[str, str]:
