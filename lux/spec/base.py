@@ -108,7 +108,7 @@ def _seconds(value: object) -> object:
     return sum(float(amount) * _SECONDS[unit] for amount, unit in _DURATION_PART.findall(value))
 
 
-def _listed(value: object) -> object:
+def listed(value: object) -> object:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -139,8 +139,8 @@ Dollars = Annotated[Decimal, Field(ge=0, lt=10**12)]
 Text = Annotated[str, Field(min_length=1)]
 PathText = Annotated[Text, BeforeValidator(path_as_text), AfterValidator(_is_path)]
 Data = Annotated[JsonValue, BeforeValidator(resolved)]
-OneOrMore = BeforeValidator(_listed)
-Texts = Annotated[tuple[Text, ...], BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+OneOrMore = BeforeValidator(listed)
+Texts = Annotated[tuple[Text, ...], OneOrMore]
 Name = Annotated[
     str, AfterValidator(_matching(r"\w[\w.+-]{0,63}", "Use up to 64 letters, digits, `_`, `.`, `+` and `-`."))
 ]

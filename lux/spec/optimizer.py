@@ -18,6 +18,10 @@ class DemosSpec(Spec):
     max_demos: PositiveCount = 12
     """The most train cases to show."""
 
+    @classmethod
+    def shorthand_schema(cls) -> dict[str, object]:
+        return {"const": "demos"}
+
 
 class ReflectiveSpec(Spec):
     """Has a model read a candidate's failures and rewrite it."""
@@ -29,6 +33,10 @@ class ReflectiveSpec(Spec):
     """A proposer of your own, as `module:function`, in place of a model."""
     max_chars: PositiveCount = 8000
     """A file's size limit. Default: four times its size now, and at least 8,000."""
+
+    @classmethod
+    def shorthand_schema(cls) -> dict[str, object]:
+        return {"const": "reflective"}
 
     @model_validator(mode="after")
     def _has_one_proposer(self) -> Self:

@@ -35,7 +35,7 @@ class Subject:
 
     @cached_property
     def _excluded(self) -> GitIgnoreSpec:
-        return GitIgnoreSpec.from_lines((*ALWAYS_EXCLUDED, *self.exclude))
+        return GitIgnoreSpec.from_lines((*self.exclude, *ALWAYS_EXCLUDED))
 
     def excludes(self, path: str) -> bool:
         return self._excluded.match_file(path)
