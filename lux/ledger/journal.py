@@ -29,11 +29,11 @@ class Chain:
         self.head = GENESIS
 
     def link(self, record: Record) -> bytes:
-        """The line for `record`, which gets the next number."""
+        """The line for `record`, which gets its number and hash."""
         self.seq += 1
         body = orjson.dumps({"seq": self.seq, **record})[:-1]
-        record["seq"] = self.seq
         self.head = sha256(self.head.encode() + body).hexdigest()
+        record["seq"], record["hash"] = self.seq, self.head
         return b'%b%b%b"}\n' % (body, _HASH_KEY, self.head.encode())
 
 
@@ -71,6 +71,18 @@ class JournalReader(Chain):
         else:
             what = "this record does not match its hash: it was changed"
         return IntegrityError(f"{self.path}:{line}: {what}. Restore the journal from a backup.")
+
+
+def last_record(path: Path) -> Record:
+    """A short last record, checked against the one before it; empty if it is long, torn or damaged."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 4096))
+        lines = file.readlines()
+    if len(lines) < 2:
+        return {}
+    record = _parse(lines[-1])
+    expected = sha256(lines[-2][-67:-3] + lines[-1][:-_TAIL]).hexdigest()
+    return record if record.get("hash") == expected else {}
 
 
 def _parse(line: bytes) -> Record:

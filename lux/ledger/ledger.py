@@ -80,10 +80,6 @@ class Ledger:
         # The wall clock is read once, so that setting it cannot change the time spent running.
         self._clock_offset = time.time() - time.monotonic()
 
-    @property
-    def head(self) -> str:
-        return self._chain.head
-
     def now(self) -> int:
         return int((self._clock_offset + time.monotonic()) * 1000)
 
@@ -209,11 +205,12 @@ class Ledger:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), seconds)
 
+    def saved_totals(self) -> Totals:
+        """After a sync. They differ from `totals` if a write failed."""
+        return replay(JournalReader(self._run.journal)) if self._committer.failure else self.totals
+
     async def close(self) -> None:
         await self._committer.close()
-        if self._committer.failure:
-            self._chain = JournalReader(self._run.journal)
-            self.totals = replay(self._chain)
 
 
 def shortened(run: RunFolder, records: int, attempt: int) -> str:

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from lux.core.money import ZERO, Usage
-from lux.ledger.journal import Record
+from lux.ledger.journal import GENESIS, Record
 
 CAPS = (
     "max_cost_usd",
@@ -107,6 +107,10 @@ class Totals:
         self.overrun_calls = 0
         self.running_ms = 0
         self.decisions: dict[tuple[str, str], Any] = {}
+
+    @property
+    def head(self) -> str:
+        return str(self.last.get("hash", GENESIS))
 
     def apply(self, record: Record) -> None:
         kind = record["type"]

@@ -1,0 +1,174 @@
+"""Run and grade units. It holds no cases, so it reaches only those that it is handed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from lux.cases.case import Case
+from lux.core.errors import LuxError, Paused, UnitError
+from lux.core.secrets import redact
+from lux.core.tasks import together
+from lux.core.text import shorten
+from lux.drivers.driver import Driver
+from lux.engine.evidence import Evidence
+from lux.engine.judging import GRADING, Grading
+from lux.engine.results import UnitCounts
+from lux.engine.rig import Rig
+from lux.ledger.ledger import Ledger, Purpose
+from lux.models.metered import Cashier
+from lux.store.rows import Result, Unit
+from lux.store.store import Store
+from lux.subjects.candidate import Candidate
+
+# So many errors in a row is an outage, and trying the remaining units would only take time.
+_OUTAGE = 24
+_UNITS_BETWEEN_YIELDS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    candidate: Candidate
+    profile: str
+    case: Case
+    repetition: int
+
+
+class Evaluator:
+    def __init__(
+        self, rig: Rig, store: Store, ledger: Ledger, cashier: Cashier, on_unit: Callable[[Job, Unit], None]
+    ) -> None:
+        self.evidence = Evidence(store.units())
+        self.round = 0
+        self._rig = rig
+        self._store = store
+        self._ledger = ledger
+        self._cashier = cashier
+        self._on_unit = on_unit
+        self._paid: set[tuple[object, ...]] = set()
+        self._errored = {unit.names: unit for unit in self.evidence if unit.carried}
+        self._errors_in_a_row = 0
+        inputs = rig.inputs
+        self._workers = max(inputs.spec.concurrency, *(meter.own_concurrency for meter, _ in rig.meters()))
+        surely_run = inputs.cases if inputs.scope else inputs.split(inputs.ranking_split)
+        self._least_units = len(surely_run) * len(rig.drivers) * inputs.repetitions(inputs.ranking_split)
+
+    @property
+    def paid(self) -> int:
+        return len(self._paid)
+
+    def counts(self) -> UnitCounts:
+        errored = {unit.names for unit in self.evidence if unit.status == "errored"}
+        run = len(self._paid - errored)
+        return UnitCounts(run, self.evidence.count - run - len(errored), len(errored))
+
+    def jobs(self, candidates: Sequence[Candidate], cases: Sequence[Case]) -> Iterator[Job]:
+        """A candidate at a time, which keeps a provider's prefix cache warm."""
+        for candidate in candidates:
+            for profile in self._rig.drivers:
+                for case in cases:
+                    for repetition in range(1, self._rig.inputs.repetitions(case.split) + 1):
+                        yield Job(candidate, profile, case, repetition)
+
+    def known(self, job: Job) -> Unit | None:
+        return self.evidence.of(job.candidate, job.case.split).get((job.profile, job.case.id, job.repetition))
+
+    async def evaluate(self, candidates: Sequence[Candidate], cases: Sequence[Case]) -> None:
+        """A barrier: returns once every unit has an outcome, with no more errors than the run may carry."""
+        jobs = self.jobs(candidates, cases)
+        workers = min(self._workers, len(candidates) * len(cases) * len(self._rig.drivers) * 64)
+        await together(self._work(jobs) for _ in range(workers))
+        self._check_errors()
+
+    def carry_errors(self, split: str) -> None:
+        """A decision is about to rest on these units as they are, so they are not tried again."""
+        for names, unit in self._errored.items():
+            if unit.split == split and not unit.carried:
+                self._errored[names] = self._keep(replace(unit, carried=True))
+
+    async def _work(self, jobs: Iterator[Job]) -> None:
+        try:
+            for count, job in enumerate(jobs, 1):
+                self._ledger.raise_if_stopped()
+                earlier = self.known(job)
+                if earlier is None or (earlier.status == "errored" and earlier.names not in self._errored):
+                    self._record(job, await self._run(job, earlier))
+                if count % _UNITS_BETWEEN_YIELDS == 0:
+                    await self._ledger.sync()  # Reused units never wait, and would starve all else.
+        except LuxError as error:
+            self._ledger.stop(error)
+            raise
+        except Exception:
+            self._ledger.stop(Paused("fault", "lux itself failed."))
+            raise
+
+    def _record(self, job: Job, unit: Unit) -> None:
+        self._on_unit(job, self._keep(unit))
+        if unit.status != "errored":
+            self._errors_in_a_row = 0
+            return
+        self._errored[unit.names] = unit
+        self._errors_in_a_row += 1
+        if self._errors_in_a_row >= _OUTAGE:
+            self._check_errors()
+
+    def _keep(self, unit: Unit) -> Unit:
+        self.evidence.add(unit)
+        self._store.add_unit(unit)
+        return unit
+
+    def _check_errors(self) -> None:
+        # Early on, a share of the few units so far would say little.
+        units = max(self.evidence.count, self._least_units)
+        rate = self._rig.inputs.spec.max_error_rate
+        if len(self._errored) > rate * units + 1e-9:
+            last = next(reversed(self._errored.values()))
+            raise Paused(
+                "errors",
+                f"{len(self._errored):,} of {self.evidence.count:,} units errored, and `max_error_rate` is "
+                f"{rate:g}. They have no score, and are tried again when you go on. Case `{last.case}`: {last.reason}",
+            )
+
+    async def _run(self, job: Job, earlier: Unit | None) -> Unit:
+        candidate, case, driver = job.candidate, job.case, self._rig.drivers[job.profile]
+        purpose = Purpose("subject", candidate.id, case.split, job.profile)
+        names = (candidate.hash, case.split, job.profile, case.id, job.repetition)
+        about = (case.cluster, self._rig.grader.basis(case))
+        errors = earlier.grading_errors if earlier else 0
+        try:
+            result, paid = await driver.run(self._cashier, purpose, candidate, case, job.repetition)
+        except UnitError as error:
+            key = driver.key(candidate, case, job.repetition)
+            return Unit(*names, self.round, "errored", None, _reason(error), *about, {}, key, None, None, (), errors)
+        if paid:
+            self._paid.add(names)
+        metrics = _usage_metrics(driver, result)
+        GRADING.set(grading := Grading(self._store, self._cashier, purpose, errors))
+        graded = await self._rig.grader.grade(
+            case, result.reply, result.hash, metrics.get("cost_usd"), result.latency_ms
+        )
+        if result.reply.finish == "length":
+            self._rig.notify(
+                f"Some replies on profile `{job.profile}` were truncated at the output limit. They are charged, "
+                "and count as failed. If the limit is at fault, raise `max_output_tokens`."
+            )
+        grades = tuple(None if key is None else (key, grading.hashes[key]) for key in graded.keys)
+        # The grades hold a failure's reasons; an error's is kept nowhere else.
+        reason = _reason(graded.reason) if graded.status == "errored" else ""
+        outcome = (self.round, graded.status, graded.score, reason, *about, {**graded.metrics, **metrics})
+        errors += graded.status == "errored"
+        return Unit(*names, *outcome, result.key, result.run, result.hash, grades, errors)
+
+
+def _reason(error: object) -> str:
+    return shorten(redact(str(error)), 4000)
+
+
+def _usage_metrics(driver: Driver, result: Result) -> dict[str, float]:
+    metrics = {"latency_ms": result.latency_ms}
+    # At today's price, so that a reused unit compares fairly with a new one.
+    if (cost := driver.meter.charge(result.reply)[1]) is not None:
+        metrics["cost_usd"] = float(cost)
+    if result.reply.usage:
+        metrics["tokens"] = float(result.reply.usage.total)
+    return metrics

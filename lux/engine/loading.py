@@ -1,0 +1,97 @@
+"""Read a campaign and all that it names, and report every fault at once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+
+from lux.cases.case import Case, Split
+from lux.cases.load import CaseRequest, load_cases
+from lux.core.errors import Location, Problems
+from lux.engine.inputs import Inputs, rules_of
+from lux.engine.observer import Notices
+from lux.engine.rig import Rig
+from lux.grading.grader import is_pass_fail
+from lux.grading.registry import parse_assertion
+from lux.search.metrics import check_rules
+from lux.spec.campaign import Campaign
+from lux.spec.cases import AssertionSpec
+from lux.spec.load import CampaignFile, load_campaign
+from lux.subjects.candidate import BASELINE, Candidate
+from lux.subjects.load import LoadedSubject, load_subject
+from lux.subjects.subject import Subject
+
+Source = str | os.PathLike[str] | Campaign
+
+
+def load(source: Source, notify: Notices) -> Rig:
+    problems = Problems()
+    file = load_campaign(source, problems)
+    loaded = load_subject(file, problems)
+    assertion_places: dict[int, Location] = {}
+    cases = _cases(file, loaded, assertion_places, problems, notify)
+    pass_fail = all(map(is_pass_fail, cases)) and file.spec.repetitions.search == 1
+    if "metrics" not in file.broken:
+        for path, message in check_rules(rules_of(file.spec), pass_fail):
+            problems.add(file.locate(path), message)
+    subject = loaded.subject if loaded else Subject(Candidate(BASELINE, {}))
+    variants = _distinct(loaded, notify) if loaded else ()
+    system_files = loaded.system_files if loaded else {}
+    inputs = Inputs(file.spec, file.folder, file.path, subject, variants, system_files, cases, file.locate)
+    rig = Rig(inputs, notify, problems, assertion_places, file.broken)
+    problems.raise_any()
+    return rig
+
+
+def _cases(
+    file: CampaignFile,
+    loaded: LoadedSubject | None,
+    assertion_places: dict[int, Location],
+    problems: Problems,
+    notify: Notices,
+) -> tuple[Case, ...]:
+    if file.broken & {"cases", "hidden"}:
+        return ()
+
+    def parse(raw: object, where: Location) -> AssertionSpec:
+        assertion = parse_assertion(raw, where)
+        assertion_places[id(assertion)] = where
+        return assertion
+
+    spec = file.spec
+    drivers = set() if "profiles" in file.broken else {profile.driver for profile in spec.profiles.values()}
+    request = CaseRequest(
+        folder=file.folder,
+        sources=spec.cases,
+        locate=file.locate,
+        defaults=spec.defaults,
+        hidden=spec.hidden,
+        splits=spec.splits,
+        default_shares=_default_shares(spec),
+        seed=spec.seed,
+        subject_placeholders=loaded.placeholders if loaded else {},
+        needs_prompt=False,
+        sees_all_fields="python" in drivers,
+        parse_assertion=parse,
+    )
+    # With a fault in the subject or the defaults, a missing prompt may only be its echo.
+    request = replace(request, needs_prompt="chat" in drivers and bool(loaded) and "defaults" not in file.broken)
+    found = load_cases(request, problems)
+    for notice in found.notices:
+        notify(notice)
+    return found.cases
+
+
+def _default_shares(spec: Campaign) -> Mapping[Split, float] | None:
+    if spec.optimizer:
+        return {"train": 0.3, "validation": 0.3, "test": 0.4}
+    return {"validation": 0.5, "test": 0.5} if spec.variants else None
+
+
+def _distinct(loaded: LoadedSubject, notify: Notices) -> tuple[Candidate, ...]:
+    by_hash = {loaded.subject.baseline.hash: loaded.subject.baseline}
+    for variant in loaded.variants:
+        if (first := by_hash.setdefault(variant.hash, variant)) is not variant:
+            notify(f"The variant `{variant.id}` is the same as `{first.id}`, so it is left out.")
+    return tuple(by_hash.values())[1:]

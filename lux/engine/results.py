@@ -1,0 +1,117 @@
+"""What the commands return. The fields are those of `--json`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from pathlib import Path
+from typing import Literal
+
+from lux.grading.verdict import AssertionResult
+from lux.ledger.totals import Spend
+from lux.search.decision import Decision
+from lux.search.gate import Verdict
+from lux.search.scorecard import Summary
+from lux.search.workbench import Proposal
+
+RunStatus = Literal["completed", "paused", "interrupted"]
+
+
+def to_json(value: object) -> object:
+    """A result as plain data."""
+    if is_dataclass(value):
+        return {f.name: to_json(getattr(value, f.name)) for f in fields(value) if f.metadata.get("json", True)}
+    if isinstance(value, Mapping):
+        return {key: to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
+
+
+@dataclass(frozen=True)
+class UnitCounts:
+    """Of this invocation: `reused` counts the units for which it made no call to the subject."""
+
+    run: int = 0
+    reused: int = 0
+    errored: int = 0
+
+
+@dataclass(frozen=True)
+class CandidateResult:
+    id: str
+    hash: str
+    parent: str | None
+    rank: int | None
+    """None until the candidates have been ranked."""
+    frontier: bool
+    """No other candidate is as good on score, cost, tokens and size, and better on one."""
+    scores: Mapping[str, Summary]
+    """By split."""
+    coverage: int | None
+    """If it is on the by-case frontier, the number of cases on which it is best."""
+    complete: bool
+    """Whether it was scored on every validation case."""
+    eligible: bool | None
+    reason: str
+    metrics: Mapping[str, float]
+    """Means on validation."""
+    profiles: Mapping[str, float]
+    subject_bytes: int
+    files: Mapping[str, str] = field(repr=False, metadata={"json": False})
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What `run` and `eval` both report."""
+
+    run: str
+    run_dir: Path
+    status: RunStatus
+    stop_reason: str | None
+    message: str | None
+    """Why it is paused, and how to go on."""
+    head: str
+    spend: Spend
+    units: UnitCounts
+    notices: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RunResult(Outcome):
+    decision: Decision | None
+    verdicts: tuple[Verdict, ...]
+    """The gate's finding for each finalist tried."""
+    candidates: tuple[CandidateResult, ...]
+    proposals: tuple[Proposal, ...]
+
+
+@dataclass(frozen=True)
+class UnitResult:
+    locator: str
+    case: str
+    candidate: str
+    profile: str
+    repetition: int
+    split: str
+    status: Literal["passed", "failed", "errored", "cancelled"]
+    score: float | None
+    output: str | None
+    reason: str
+    assertions: tuple[AssertionResult, ...]
+    metrics: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class EvalSummary:
+    passed: int
+    failed: int
+    errored: int
+    cancelled: int
+    score: Summary
+
+
+@dataclass(frozen=True)
+class EvalResult(Outcome):
+    summary: EvalSummary
+    results: tuple[UnitResult, ...]

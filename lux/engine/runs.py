@@ -1,0 +1,147 @@
+"""Find runs in a state folder, and tell how each stands. Light to import, for `lux status`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import orjson
+
+from lux.core.errors import InputError, IntegrityError, Problems, suggest
+from lux.ledger.journal import JournalReader, Record, last_record
+from lux.ledger.totals import replay
+from lux.store.folder import RunFolder, StateFolder
+from lux.store.locks import is_live
+
+StateDir = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    used_at: float
+    folder: Path
+    path: Path | None
+    spec: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class RunState:
+    run: str
+    run_dir: Path
+    kind: str
+    status: Literal["running", "paused", "interrupted", "dead", "completed", "damaged"]
+    stop_reason: str | None = None
+    outcome: str | None = None
+    winner: str | None = None
+    cost_usd: float | None = None
+    in_doubt_usd: float | None = None
+    calls: int | None = None
+    updated_at: float | None = None
+
+
+def first_record(run: RunFolder) -> Record:
+    """Empty for a run that was killed before it began."""
+    return next(iter(JournalReader(run.journal)), {}) if run.journal.exists() else {}
+
+
+def read_settings(run: RunFolder) -> Settings | None:
+    try:
+        data = orjson.loads(run.settings.read_bytes())
+        # The relative path holds if the state moved with the campaign, the absolute one if it moved alone.
+        folders = [(run.state.path / data["folder_from_state"]).resolve(), Path(data["folder"])]
+        folder = next((each for each in folders if (each / (data["file"] or ".")).exists()), folders[0])
+        return Settings(float(data["used_at"]), folder, data["file"] and folder / data["file"], data["spec"])
+    except FileNotFoundError:
+        return None
+    except (ValueError, LookupError, TypeError):
+        raise IntegrityError(f"{run.settings} is damaged. Delete it, and use `lux run` again.") from None
+
+
+def last_used(run: RunFolder) -> float:
+    try:
+        settings = read_settings(run)
+    except IntegrityError:
+        return 0
+    return settings.used_at if settings else 0
+
+
+def latest_numbered(state: StateFolder, base_id: str, *, fresh: bool) -> RunFolder:
+    """The run to go on with, or the next number for a fresh one."""
+    pattern = re.compile(re.escape(base_id) + r"-(\d+)")
+    names = (path.name for path in state.path.glob(f"runs/{base_id}-*"))
+    highest = max((int(match[1]) for name in names if (match := pattern.fullmatch(name))), default=1)
+    number = highest + fresh
+    return state.run(base_id if number == 1 else f"{base_id}-{number}")
+
+
+def runs_of(state: StateFolder, campaign_id: str) -> list[RunFolder]:
+    """The least recently used first."""
+    pattern = re.compile(re.escape(campaign_id) + r"(-eval)?-[0-9a-f]{8}(-\d+)?")
+    return sorted((run for run in state.runs() if pattern.fullmatch(run.id)), key=last_used)
+
+
+def is_eval(run: RunFolder) -> bool:
+    return re.search(r"-eval-[0-9a-f]{8}(-\d+)?$", run.id) is not None
+
+
+def find_run(name: str | os.PathLike[str], state_dir: StateDir, *, prefer_tuning: bool = False) -> RunFolder:
+    """`name` is a run's id, its folder, or a campaign, which means its latest run."""
+    path = Path(name)
+    if (path / "journal.jsonl").is_file():
+        run = RunFolder(path.resolve())
+        run.state.check_format()
+        return run
+    state = StateFolder.choose(state_dir, Path.cwd())
+    if path.name == str(name) and state.run(path.name).journal.is_file():
+        return state.run(path.name)
+    if not path.exists():
+        known = suggest(path.name, [run.id for run in state.runs()])
+        raise InputError(f"`{name}` is no campaign, no run's folder, and no run in {state.path}. {known}")
+    state, campaign_id = state_of_campaign(path, state_dir)
+    return latest_run(state, campaign_id, prefer_tuning=prefer_tuning)
+
+
+def latest_run(state: StateFolder, campaign_id: str, *, prefer_tuning: bool = False) -> RunFolder:
+    if not (runs := runs_of(state, campaign_id)):
+        raise InputError(f"The campaign `{campaign_id}` has no run in {state.path}. Begin one with `lux run`.")
+    return ([run for run in runs if prefer_tuning and not is_eval(run)] or runs)[-1]
+
+
+def state_of_campaign(path: Path, state_dir: StateDir) -> tuple[StateFolder, str]:
+    """The campaign's state folder and id. Faults elsewhere in its file do not hide its runs."""
+    from lux.spec.load import load_campaign
+
+    problems = Problems()
+    file = load_campaign(path, problems)
+    if "id" in file.broken:
+        problems.raise_any()
+    return StateFolder.choose(state_dir, file.folder), file.spec.id
+
+
+def state_of(run: RunFolder) -> RunState:
+    kind = "eval" if is_eval(run) else "run"
+    live = is_live(run)
+    last = last_record(run.journal)
+    if last.get("type") == "end" and not live:
+        facts = {key: last.get(key) for key in ("stop_reason", "outcome", "winner", "calls")}
+        money = {key: float(last[key]) for key in ("cost_usd", "in_doubt_usd")}
+        return RunState(run.id, run.path, kind, last["status"], **facts, **money, updated_at=last["t"] / 1000)
+    try:
+        totals = replay(JournalReader(run.journal))
+    except IntegrityError:
+        return RunState(run.id, run.path, kind, "damaged")
+    spend = totals.spend(open_in_doubt=not live)
+    return RunState(
+        run.id,
+        run.path,
+        kind,
+        "running" if live else "dead",
+        cost_usd=spend.cost_usd,
+        in_doubt_usd=spend.in_doubt_usd,
+        calls=spend.calls,
+        updated_at=totals.last["t"] / 1000 if totals.last else None,
+    )

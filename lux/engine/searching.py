@@ -1,0 +1,87 @@
+"""The search phase: each optimiser in turn, from the best that the one before it found."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import TypedDict
+
+from lux.core.errors import Paused, Problems
+from lux.core.money import dollars
+from lux.engine.forecast import Load
+from lux.engine.pacing import Pacer
+from lux.engine.rig import Rig
+from lux.engine.session import Session
+from lux.engine.workbench import Roster, TrainBench, Turn, example_of
+from lux.search.workbench import Outlook, Work
+from lux.subjects.candidate import Candidate
+
+
+class Searched(TypedDict):
+    """The value of a `search` record."""
+
+    shortlist: list[str]
+    stop_reason: str | None
+    candidates: int
+    """How many the run's searches have evaluated so far."""
+
+
+def outlooks(rig: Rig) -> list[Outlook]:
+    """Refuses a campaign whose cases cannot serve its search or its ranking."""
+    inputs, problems, found = rig.inputs, Problems(), []
+    if not inputs.clusters(inputs.ranking_split):
+        advice = "Add cases, or give `splits` a `validation` share."
+        problems.add(inputs.locate(("splits",)), f"Candidates are ranked on validation cases, and there are none. {advice}")
+    train = list(map(example_of, inputs.split("train")))
+    budget = inputs.spec.budget
+    for stage in rig.stages:
+        with problems.collect(stage.where):
+            found.append(stage.optimizer.outlook(inputs.subject, train, budget.max_candidates, budget.patience))
+    problems.raise_any()
+    return found
+
+
+async def search(session: Session, pacer: Pacer, roster: Roster, round: int, start: Candidate, before: int) -> Searched:
+    """`before` is the number of candidates that earlier rounds evaluated."""
+    shortlist: list[str] = []
+    stop_reason = None
+    stages = session.rig.stages
+    for index, stage in enumerate(stages):
+        bench = TrainBench(session, pacer, roster, Turn(stage, f"{round}.{index}", len(stages) - index, before))
+        found = await stage.optimizer.search(bench, start)
+        session.ledger.raise_if_stopped()
+        shortlist = [*(candidate.id for candidate in found.shortlist), *shortlist]
+        start = found.shortlist[0] if found.shortlist else start
+        stop_reason, before = found.stop_reason, before + len(bench.adopted)
+    return {"shortlist": list(dict.fromkeys(shortlist)), "stop_reason": stop_reason, "candidates": before}
+
+
+def check_budget(session: Session, pacer: Pacer, outlooks: Sequence[Outlook], start: Candidate) -> None:
+    """Pause before a search that the budget could not take far enough to be worth its cost."""
+    caps = session.ledger.totals.caps
+    if not caps or not outlooks:
+        return
+
+    def spare(works: Sequence[Work]) -> dict[str, float]:
+        load = pacer.must_do(start)
+        for stage, work in zip(session.rig.stages, works, strict=True):
+            load += pacer.case(start) * work.cases * session.inputs.repetitions("train")
+            load += pacer.proposal(stage.proposer, start) * work.proposals if stage.proposer else Load()
+        return pacer.spare(load, start, count_reuse=False)
+
+    least, usual = spare([each.least for each in outlooks]), spare([each.expected for each in outlooks])
+    advice = [
+        f"Raise `budget.{cap}` to at least {_figure(cap, float(caps[cap]) - left)}"
+        f" (a full search takes about {_figure(cap, float(caps[cap]) - min(usual[cap], left))})."
+        for cap, left in least.items()
+        if left < 0
+    ]
+    if advice:
+        raise Paused("budget", f"The budget is too small for a search, its validation and the gate. {' '.join(advice)}")
+
+
+def _figure(cap: str, amount: float) -> str:
+    if cap != "max_cost_usd":
+        return str(math.ceil(amount))
+    step = 10.0 ** (math.floor(math.log10(amount)) - 1)
+    return dollars(math.ceil(amount / step) * step + 0.0)

@@ -1,0 +1,130 @@
+"""`lux run` and `lux resume`: choose the run, conduct it, and read off its result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import orjson
+
+from lux.core.errors import InputError, LuxError, Problems
+from lux.engine.findings import Findings, last_round
+from lux.engine.identity import base_run_id, behaviour, live_parts
+from lux.engine.inputs import Inputs
+from lux.engine.observer import Notices
+from lux.engine.planning import small_test_warning
+from lux.engine.procedure import Procedure
+from lux.engine.results import RunResult
+from lux.engine.rig import Rig
+from lux.engine.runs import StateDir, first_record, latest_numbered
+from lux.engine.searching import outlooks
+from lux.engine.session import Brake, Opening, Session, open_session
+from lux.engine.snapshot import read_snapshot, write_settings
+from lux.engine.validating import check_written
+from lux.ledger.journal import last_record
+from lux.search.workbench import Proposal
+from lux.spec.load import load_campaign
+from lux.store.database import storage_errors
+from lux.store.folder import RunFolder, StateFolder
+from lux.store.store import Store
+
+
+def opening_for(rig: Rig, state_dir: StateDir, brake: Brake, *, fresh: bool, extend: bool = False) -> Opening:
+    """The run that this campaign names, checked as far as can be without touching the state folder."""
+    state = StateFolder.choose(state_dir, rig.inputs.folder)
+    parts = live_parts(rig)
+    base_id = base_run_id(rig, parts)
+    run = latest_numbered(state, base_id, fresh=fresh)
+    return _checked(Opening(rig, run, parts, run.id != base_id, brake), extend)
+
+
+def opening_from_snapshot(run: RunFolder, notify: Notices, brake: Brake) -> Opening:
+    if not first_record(run):
+        raise InputError(f"Run {run.id} was stopped before it began. Use `lux run` with its campaign.")
+    with storage_errors(run.state):
+        store = Store(run)
+        try:
+            snapshot = read_snapshot(run, store)
+        finally:
+            store.close()
+    problems = Problems()
+    rig = Rig(_with_present_limits(snapshot.inputs), notify, problems)
+    problems.raise_any()
+    parts = live_parts(rig)
+    if not _is_completed(run) and (changed := [name for name in parts if parts[name] != snapshot.live_parts.get(name)]):
+        raise InputError(
+            f"The code or endpoint behind the {changed[0]} has changed since {run.id} began. Undo that to "
+            "resume it, or use `lux run` for a new run, which reuses all that it can."
+        )
+    return _checked(Opening(rig, run, parts, False, brake), extend=False)
+
+
+def _with_present_limits(inputs: Inputs) -> Inputs:
+    """A raised budget in the campaign file counts, as long as the file still describes this run."""
+    if inputs.path is None or not inputs.path.is_file():
+        return inputs
+    problems = Problems()
+    try:
+        present = load_campaign(inputs.path, problems).spec
+    except LuxError:
+        return inputs
+    if problems.found or present.id != inputs.spec.id:
+        return inputs
+    if inputs.scope:
+        limits = {"budget": present.budget, "concurrency": present.concurrency}
+        return replace(inputs, spec=inputs.spec.model_copy(update=limits))
+    return replace(inputs, spec=present) if behaviour(present) == behaviour(inputs.spec) else inputs
+
+
+def _is_completed(run: RunFolder) -> bool:
+    return run.journal.exists() and last_record(run.journal).get("status") == "completed"
+
+
+def _checked(opening: Opening, extend: bool) -> Opening:
+    rig = opening.rig
+    if extend and not rig.stages:
+        raise InputError("`--extend` searches on, but the campaign has no `optimizer`. Add one.")
+    if not rig.inputs.scope:
+        outlooks(rig)
+    if extend or not _is_completed(opening.run):
+        rig.check_ready()
+        if not rig.inputs.scope and (warning := small_test_warning(rig.inputs)):
+            rig.notify(warning)
+    return opening
+
+
+async def tune(opening: Opening, *, extend: bool = False) -> RunResult:
+    if not opening.run.journal.exists():
+        await check_written(opening.rig.inputs, opening.rig.notify)
+    async with open_session(opening) as session:
+
+        async def work() -> Mapping[str, object]:
+            procedure = Procedure(session)
+            if extend:
+                procedure.extend()
+            return await procedure.run()
+
+        if session.completed and not extend:
+            write_settings(session.run, session.inputs)
+        else:
+            await session.conduct(work)
+        return _result(session)
+
+
+def _result(session: Session) -> RunResult:
+    totals = session.ledger.saved_totals()
+    candidates = {candidate.id: candidate for candidate in session.store.candidates()}
+    findings = Findings(session.inputs, session.evaluator.evidence, candidates, totals)
+    conclusion = findings.conclusion(last_round(totals))
+    return RunResult(
+        **vars(session.outcome()),
+        decision=conclusion.decision,
+        verdicts=conclusion.verdicts,
+        candidates=findings.candidate_results(conclusion.standings),
+        proposals=stored_proposals(session.store),
+    )
+
+
+def stored_proposals(store: Store) -> tuple[Proposal, ...]:
+    entries = map(orjson.loads, store.proposals())
+    return tuple(Proposal(**{k: tuple(v) if isinstance(v, list) else v for k, v in e.items()}) for e in entries)

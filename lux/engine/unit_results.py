@@ -1,0 +1,28 @@
+"""A unit in full, with its reply and its grades read back from the store."""
+
+from __future__ import annotations
+
+from urllib.parse import quote
+
+from lux.engine.evaluator import Job
+from lux.engine.evidence import marks_of, result_of
+from lux.engine.results import UnitResult
+from lux.grading.verdict import failure_reason, results
+from lux.store.rows import Unit
+from lux.store.store import Store
+
+
+def locator(run: str, job: Job) -> str:
+    return f"{run}/{job.candidate.id}/{job.profile}/{quote(job.case.id, safe='')}/{job.repetition}"
+
+
+def unit_result(job: Job, unit: Unit | None, store: Store) -> UnitResult:
+    case = job.case
+    names = (locator(store.run, job), case.id, job.candidate.id, job.profile, job.repetition, case.split)
+    if unit is None:
+        return UnitResult(*names, "cancelled", None, None, "The run stopped before this unit ended.", (), {})
+    result = result_of(unit, store)
+    marks = marks_of(unit, store) or [None] * len(case.assertions)
+    reason = failure_reason(case.assertions, marks) if unit.status == "failed" else unit.reason
+    output = result.reply.text if result and result.reply.finish != "too_long" else None
+    return UnitResult(*names, unit.status, unit.score, output, reason, results(case.assertions, marks), unit.metrics)
