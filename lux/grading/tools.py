@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from lux.core.hooks import Hook
 from lux.core.replies import Message, Reply
 from lux.grading.grade import Mark
 from lux.spec.model import ModelSpec
-
-if TYPE_CHECKING:
-    from lux.core.hooks import Hook
 
 
 class Judge(Protocol):

@@ -10,6 +10,8 @@ _THOUGHT = "(?:think|thinking|reasoning)"
 _LANDMARK = re.compile(rf'\{{\s*+"|<(/?){_THOUGHT}>', re.IGNORECASE)
 _END_OF_THOUGHT = re.compile(rf"</{_THOUGHT}>", re.IGNORECASE)
 _BRACE = re.compile(r"[{}]")
+# Each failure to decode costs a pass over the text before it. Past this many, the text is noise.
+_MOST_BROKEN = 500
 
 
 class Pairs(tuple[tuple[str, object], ...]):
@@ -31,7 +33,7 @@ class Found:
 def outer_objects(text: str) -> list[Found]:
     """The objects that are inside no other, whole or broken, and are no part of the model's thinking."""
     found: list[Found] = []
-    position = 0
+    position = broken = 0
     while landmark := _LANDMARK.search(text, position):
         start = landmark.start()
         if landmark[0].startswith("{"):
@@ -39,7 +41,9 @@ def outer_objects(text: str) -> list[Found]:
                 pairs, position = _DECODER.raw_decode(text, start)
                 found.append(Found(pairs, text[start:position]))
             except (ValueError, RecursionError):
-                position = _past_broken_object(text, start)
+                position, broken = _past_broken_object(text, start), broken + 1
+                if broken > _MOST_BROKEN:
+                    return []
         elif landmark[1]:
             # Some chat templates open the thought themselves, so only its end is in the reply.
             found, position = [], landmark.end()
