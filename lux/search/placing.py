@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence, Set
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lux.search.constraints import Breach, breaches
 from lux.search.evidence import require_in_range
 from lux.search.metrics import SIZE, Metric, Rules
-from lux.search.scorecard import Incomparable, Readings, Scorecard, UnitKey, by_profile, overall
+from lux.search.scorecard import Incomparable, Scorecard, UnitKey
+from lux.stats.sample import mean
 from lux.subjects.candidate import BASELINE
 
 
@@ -71,15 +72,11 @@ def place(cards: Sequence[Scorecard], baseline: Scorecard | None, rules: Rules) 
     merits = _merits(sound, rules)
     places = [Place(card, flaws[card.candidate]) for card in cards if card.candidate in flaws]
     for card in sound:
-        against = baseline and _cut_to(baseline, card.clusters)
+        against = baseline
+        if baseline and not baseline.clusters <= card.clusters:
+            against = baseline.only(card.units.keys())
         places.append(Place(card, None, breaches(card, against, rules, "validation"), merits[card.candidate]))
     return sorted(places, key=lambda entry: entry.key)
-
-
-def _cut_to(card: Scorecard, clusters: Set[str]) -> Scorecard:
-    if card.clusters <= clusters:
-        return card
-    return Scorecard(card.candidate, card.size, [o for o in card.outcomes if o.cluster in clusters])
 
 
 def _flaws(cards: Sequence[Scorecard], reference: Scorecard, rules: Rules) -> dict[str, str]:
@@ -111,32 +108,26 @@ def _merits(cards: Sequence[Scorecard], rules: Rules) -> dict[str, tuple[Merit, 
     merits: dict[str, list[Merit]] = {card.candidate: [] for card in cards}
     for name in dict.fromkeys((*rules.objectives.minimize, rules.quality.name, "score", SIZE)):
         metric = rules.metric(name)
-        shared = {} if name == SIZE else _on_shared_units(cards, name, rules)
-        for card in cards:
-            merits[card.candidate].append(_merit(card, metric, shared.get(card.candidate, {})))
+        comparable = cards if name == SIZE else _on_shared_units(cards, name, rules)
+        found = {card.candidate: _merit(card, metric) for card in comparable}
+        for candidate, steps in merits.items():
+            steps.append(found.get(candidate, Merit(metric, None)))
     return {candidate: tuple(steps) for candidate, steps in merits.items()}
 
 
-def _merit(card: Scorecard, metric: Metric, readings: Readings) -> Merit:
+def _merit(card: Scorecard, metric: Metric) -> Merit:
     if metric.name == SIZE:
         return Merit(metric, card.size)
-    if not readings or not metric.higher_is_better or len(card.profiles) == 1:
-        return Merit(metric, overall(readings))
-    profiles = (Merit(metric, overall(part), name) for name, part in by_profile(readings).items())
-    return max(profiles, key=lambda merit: merit.key)
+    if not metric.higher_is_better or len(card.profiles) == 1:
+        return Merit(metric, mean(card.observations(metric.name).values()))
+    means = card.profile_means(metric.name)
+    return max((Merit(metric, means.get(name), name) for name in card.profiles), key=lambda merit: merit.key)
 
 
-def _on_shared_units(cards: Sequence[Scorecard], name: str, rules: Rules) -> dict[str, Readings]:
-    """Nobody gains by erring on the hard cases, or by leaving a cost unreported."""
-    known = {
-        card.candidate: card.readings(name)
-        for card in cards
-        if rules.tolerates((due := len(card.due(name))) - len(card.readings(name)), due)
-    }
+def _on_shared_units(cards: Sequence[Scorecard], name: str, rules: Rules) -> list[Scorecard]:
+    """Those with enough values, cut to the units that all have: nobody gains by erring on the hard cases."""
+    known = [c for c in cards if rules.tolerates(len(c.due(name)) - len(c.readings(name)), len(c.due(name)))]
     if not known:
-        return {}
-    shared = set.intersection(*map(set, known.values()))
-    return {
-        candidate: {key: readings[key] for key in shared} if 0 < len(shared) < len(readings) else readings
-        for candidate, readings in known.items()
-    }
+        return []
+    shared = set(known[0].readings(name)).intersection(*(card.readings(name) for card in known[1:]))
+    return [card.only(shared) if 0 < len(shared) < len(card.readings(name)) else card for card in known]

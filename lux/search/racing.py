@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from lux.search.evidence import gather
 from lux.search.metrics import Rules
 from lux.search.placing import Place, place
-from lux.search.scorecard import Incomparable, Scorecard, by_cluster, by_profile, difference
+from lux.search.scorecard import Incomparable, Scorecard, difference
 from lux.stats import bootstrap, dirichlet
 from lux.stats.sample import mean
 from lux.subjects.candidate import BASELINE
@@ -97,13 +97,9 @@ def _beats(leader: Scorecard, card: Scorecard, rules: Rules) -> bool:
     return (bootstrap.lower_bound(leads, DROP_AT, rules.seed) or 0.0) > 0
 
 
-def _worst_profile(card: Scorecard, metric: str) -> dict[str, float]:
+def _worst_profile(card: Scorecard, metric: str) -> Mapping[str, float]:
     """Ranking goes by the worst profile, so a lead on the average of profiles would prove nothing."""
-    if len(card.profiles) == 1:
-        return card.observations(metric)
-    return min(
-        map(by_cluster, by_profile(card.readings(metric)).values()), key=lambda part: mean(part.values())
-    )
+    return min(card.by_profile(metric).values(), key=lambda values: mean(values.values()))
 
 
 def _may_win_by_minimize(card: Scorecard, leader: Scorecard, rules: Rules) -> bool:

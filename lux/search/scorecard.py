@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -80,6 +80,10 @@ class Scorecard:
     def _readings(self) -> dict[str, Readings]:
         return {}
 
+    @cached_property
+    def _observations(self) -> dict[str, Mapping[str, float]]:
+        return {}
+
     @property
     def counted_in(self) -> str:
         """The word for what `n` counts."""
@@ -90,13 +94,30 @@ class Scorecard:
             self._readings[metric] = self._read(metric)
         return self._readings[metric]
 
-    def due(self, metric: str) -> set[UnitKey]:
+    def due(self, metric: str) -> Set[UnitKey]:
         """The units that should have `metric`. One whose case has no scoring assertion owes no score."""
-        return self.readings().keys() | self.errored if metric == "score" else set(self.units)
+        if metric != "score" or len(self.readings()) + len(self.errored) == len(self.units):
+            return self.units.keys()
+        return self.readings().keys() | self.errored
 
-    def observations(self, metric: str = "score") -> dict[str, float]:
+    def observations(self, metric: str = "score") -> Mapping[str, float]:
         """By cluster."""
-        return by_cluster(self.readings(metric))
+        if metric not in self._observations:
+            self._observations[metric] = by_cluster(self.readings(metric))
+        return self._observations[metric]
+
+    def by_profile(self, metric: str = "score") -> dict[str, Mapping[str, float]]:
+        """The observations of each profile that has any."""
+        readings = self.readings(metric)
+        if readings and len(self.profiles) == 1:
+            return {self.profiles[0]: self.observations(metric)}
+        parts: defaultdict[str, dict[UnitKey, float]] = defaultdict(dict)
+        for key, value in readings.items():
+            parts[key[2]][key] = value
+        return {profile: by_cluster(parts[profile]) for profile in sorted(parts)}
+
+    def only(self, units: Set[UnitKey]) -> Scorecard:
+        return Scorecard(self.candidate, self.size, [o for key, o in self.units.items() if key in units])
 
     def summary(self, metric: str = "score") -> Summary:
         values = self.observations(metric).values()
@@ -111,13 +132,12 @@ class Scorecard:
     def means(self) -> dict[str, float]:
         """Every metric that has a value."""
         reported = {name for outcome in self.outcomes for name in outcome.metrics}
-        means = {name: overall(self.readings(name)) for name in sorted(reported | {"score", "pass_rate"})}
-        return {name: value for name, value in means.items() if value is not None} | {SIZE: float(self.size)}
+        observed = {name: self.observations(name) for name in sorted(reported | {"score", "pass_rate"})}
+        means = {name: mean(values.values()) for name, values in observed.items() if values}
+        return means | {SIZE: float(self.size)}
 
     def profile_means(self, metric: str = "score") -> dict[str, float]:
-        return {
-            name: mean(by_cluster(part).values()) for name, part in by_profile(self.readings(metric)).items()
-        }
+        return {profile: mean(values.values()) for profile, values in self.by_profile(metric).items()}
 
     def same_basis(self, other: Scorecard) -> bool:
         """Whether every case that both have was graded by the same assertions."""
@@ -160,24 +180,24 @@ def by_cluster(readings: Readings) -> dict[str, float]:
     single = {key[0]: value for key, value in readings.items()}
     if len(single) == len(readings):
         return single
-    tree: dict[str, dict[str, dict[str, list[float]]]] = {cluster: {} for cluster in single}
+    _, cases, profiles, repetitions = map(set, zip(*readings, strict=True))
+    if len(cases) * len(profiles) * len(repetitions) == len(readings):
+        # With no gaps, every unit of a cluster weighs the same.
+        units: dict[str, list[float]] = {cluster: [] for cluster in single}
+        for key, value in readings.items():
+            units[key[0]].append(value)
+        return {cluster: _average(values) for cluster, values in units.items()}
+    return _nested_means(readings)
+
+
+def _nested_means(readings: Readings) -> dict[str, float]:
+    tree: dict[str, dict[str, dict[str, list[float]]]] = defaultdict(dict)
     for (cluster, case, profile, _), value in readings.items():
         tree[cluster].setdefault(case, {}).setdefault(profile, []).append(value)
     return {
         cluster: _average([_average([*map(_average, profiles.values())]) for profiles in cases.values()])
         for cluster, cases in tree.items()
     }
-
-
-def by_profile(readings: Readings) -> dict[str, Readings]:
-    parts: defaultdict[str, dict[UnitKey, float]] = defaultdict(dict)
-    for key, value in readings.items():
-        parts[key[2]][key] = value
-    return {profile: parts[profile] for profile in sorted(parts)}
-
-
-def overall(readings: Readings) -> float | None:
-    return mean(by_cluster(readings).values()) if readings else None
 
 
 def _average(values: list[float]) -> float:

@@ -35,7 +35,7 @@ class WeightedMean:
     def quantile(self, alpha: float) -> float:
         z = z_score(alpha)
         guess = math.log1p(abs(z) / self._spread)
-        tilt = crossing(lambda t: self._z(t) - z, guess, guess / 2 + 1e-6, _TILTS, 1e-9)
+        tilt = crossing(lambda t: self._z(t) - z, guess, guess / 4 + 1e-6, _TILTS, 1e-6)
         return self._point(tilt)
 
     def at_most(self, point: float) -> float:
