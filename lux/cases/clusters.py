@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lux.cases.drafts import Draft, folded
+from lux.cases.columns import folded
+from lux.cases.drafts import Draft
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from lux.cases.findings import Findings
 from lux.cases.request import CaseRequest
 from lux.cases.rows import Row
 from lux.core.errors import Location, nearest, suggest
+from lux.core.templates import near_misses, placeholders
 
 _ANSWER_WORDS = ("expect", "answer", "label", "target", "gold", "truth", "ideal", "reference", "output")
 _CLASS_WORDS = ("category", "class", "intent", "response", "completion", "result")
@@ -43,6 +44,18 @@ class Columns:
     def check_graded(self, placeholders: Mapping[str, Location], row: Row | None) -> None:
         for name, where in placeholders.items():
             self._check(name, where, row, graded=True)
+
+    def check_syntax(self, prompt: str, where: Location) -> None:
+        """Refuse a prompt that tries to use a column in a way that would be sent as it stands."""
+        for written, name in near_misses(prompt):
+            if column_key(name) in self.visible:
+                placeholder = f"{{{{ {name} }}}}"
+                advice = (
+                    f"Write `{placeholder}`."
+                    if placeholders(placeholder)
+                    else "Rename the column: start with a letter, and use letters, digits, spaces and `_`."
+                )
+                self._findings.refuse(where, f"`{written}` would be sent unfilled. {advice}")
 
     def __contains__(self, key: str) -> bool:
         return key in self._names

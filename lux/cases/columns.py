@@ -13,12 +13,32 @@ UNSUPPORTED = ("fixtures", "turns", "persona")
 RESERVED = frozenset(("id", "prompt", "expected", "assertions", "split", "tags", "cluster", *UNSUPPORTED))
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 # `_id` is not `id`, and `x_1_2` is not `x_12`.
 _WORD_BREAK = re.compile(r"(?<=[^\W\d_])[ _-]++(?=\w)|(?<=\d)[ _-]++(?=[^\W\d])")
 
 
+class Fields(dict[str, object]):
+    """A case's values, which a user's hook can look up by any spelling of a column's name."""
+
+    __slots__ = ()
+
+    def __missing__(self, name: str) -> object:
+        for written, value in self.items():
+            if column_key(written) == column_key(str(name)):
+                return value
+        raise KeyError(name)
+
+
 def tidy(name: str) -> str:
-    return " ".join(name.translate(_INVISIBLE).split())
+    return " ".join((name if name.isascii() else name.translate(_INVISIBLE)).split())
+
+
+def folded(text: str) -> str:
+    """The same for texts that differ only in case, spacing or the shape of their quotes."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES)
+    return tidy(text).casefold()
 
 
 @lru_cache(maxsize=4096)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lux.cases.assertions import AssertionReader, Grading
 from lux.cases.case import Case, Split
 from lux.cases.column_checks import Columns
-from lux.cases.columns import RESERVED, column_key
+from lux.cases.columns import RESERVED, Fields, column_key, folded
 from lux.cases.findings import Findings
 from lux.cases.labels import read_name, read_split, read_tags
 from lux.cases.request import CaseRequest
@@ -53,10 +52,6 @@ class Draft:
             input_key=self.input_key,
             cluster=cluster,
         )
-
-
-def folded(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 class Drafter:
@@ -105,8 +100,15 @@ class Drafter:
     def _check_campaign(self, *, default_is_used: bool) -> None:
         self._columns.check_asked(self._request.subject_placeholders, None)
         self._columns.check_asked(self._default_names, None)
-        if self._request.defaults.prompt and self._any_own_prompt and not default_is_used:
+        prompt = self._request.defaults.prompt
+        if prompt is None:
+            return
+        self._columns.check_syntax(prompt, self._default_place)
+        sends_a_field = self._default_names or self._subject_keys or self._request.sees_all_fields
+        if self._any_own_prompt and not default_is_used:
             self._findings.note(self._default_place, "Not used: every case has a `prompt` of its own.")
+        elif self._columns.visible and not sends_a_field:
+            self._findings.note(self._default_place, "This has no placeholder, so every case asks the same.")
 
     def _prompt(self, row: Row, own: str | None) -> tuple[str, Iterable[str]]:
         """The filled prompt, and the names that went into it."""
@@ -116,7 +118,10 @@ class Drafter:
         names = self._default_names if own is None else dict.fromkeys(placeholders(own), row.where)
         if not self._columns.check_asked(names, row):
             return template, names
-        prompt = render(template, {name: row.values[column_key(name)] for name in names})
+        values = {name: row.values[column_key(name)] for name in names}
+        prompt = render(template, values)
+        if None in values.values():
+            self._findings.note(row.where, "A field is null, and goes into the prompt as the word `null`.")
         if self._request.needs_prompt and not prompt.strip():
             self._findings.note(row.where, "This case's prompt is empty.")
         return prompt, names
@@ -151,7 +156,7 @@ class Drafter:
 
     def _named_values(self, row: Row, used: Iterable[str]) -> tuple[dict[str, object], dict[str, object]]:
         """Visible and hidden values, under the names that templates use, else as the file has them."""
-        fields: dict[str, object] = {}
+        fields = Fields()
         hidden: dict[str, object] = {}
         renamed = set()
         for name in used:

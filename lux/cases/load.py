@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from lux.cases.assertions import AssertionReader
 from lux.cases.case import Case
-from lux.cases.columns import column_key
-from lux.cases.drafts import Draft, Drafter, folded
+from lux.cases.columns import column_key, folded
+from lux.cases.drafts import Draft, Drafter
 from lux.cases.findings import Findings
 from lux.cases.request import CaseRequest
 from lux.cases.sources import read_rows
@@ -34,7 +34,7 @@ def load_cases(request: CaseRequest, problems: Problems) -> CaseSet:
     rows = read_rows(request, _columns_named(request, assertions), findings)
     drafter = Drafter(rows, request, assertions, findings)
     drafts = _distinct(map(drafter.draft, rows), findings)
-    _note_disagreements(drafts, findings)
+    _note_doubtful_answers(drafts, findings)
     cases = Splitter(drafts, request, findings).place()
     return CaseSet(cases, findings.report(problems))
 
@@ -62,9 +62,11 @@ def _distinct(drafts: Iterable[Draft], findings: Findings) -> list[Draft]:
     return list(by_id.values())
 
 
-def _note_disagreements(drafts: Iterable[Draft], findings: Findings) -> None:
+def _note_doubtful_answers(drafts: Iterable[Draft], findings: Findings) -> None:
     by_input: dict[str, Draft] = {}
     for draft in drafts:
+        if draft.expected and draft.expected != draft.expected.strip(" \t\xa0"):
+            findings.note(draft.where, "`expected` starts or ends with a space, which is kept.")
         first = by_input.setdefault(draft.input_key, draft)
         if first is not draft and folded(first.expected or "") != folded(draft.expected or ""):
             message = f"The same input as {first.where}, but another `expected`."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from lux.cases.request import CaseRequest
 from lux.cases.rows import Row, row_from_mapping
 from lux.cases.table_file import read_table
 from lux.core.errors import InputError, Location, Problem, Problems
-from lux.core.text import decode, read_bytes
+from lux.core.text import FALLBACK_ENCODING, decode, detect_encoding, read_bytes
 from lux.core.yaml_source import YamlList, YamlMap, is_null, load_yaml
 
 _TABLES = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
@@ -21,6 +22,7 @@ _JSON = (".json", ".jsonl", ".ndjson")
 _YAML = (".yaml", ".yml")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods", ".numbers")
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OPENING_FENCE = re.compile(r"\s*+```\w*+ *+\n")
 
 
 def read_rows(request: CaseRequest, named: Set[str], findings: Findings) -> list[Row]:
@@ -75,17 +77,27 @@ def _read_file(data: bytes, file: str, named: Set[str], findings: Findings) -> l
         raise InputError(f"`{file}` is a workbook, which lux does not read. Export the sheet as CSV (UTF-8).")
     refused_before = findings.refusals
     if suffix in _TABLES:
-        rows = read_table(decode(data, file), file, _TABLES[suffix], named, findings)
+        rows = read_table(_text(data, file, findings), file, _TABLES[suffix], named, findings)
     elif suffix in _JSON:
-        rows = _rows(read_json(decode(data, file), file, findings), findings)
+        rows = _rows(read_json(_text(data, file, findings), file, findings), findings)
     elif suffix in _YAML:
-        rows = _rows(_read_yaml(decode(data, file), file, findings), findings)
+        rows = _rows(_read_yaml(_text(data, file, findings), file, findings), findings)
     else:
         raise InputError(f"`{file}` is not a case file. Use .csv, .tsv, .json, .jsonl or .yaml.")
     if not rows and findings.refusals == refused_before:
         advice = "Write a header, then a row for each case." if suffix in _TABLES else "Add some."
         raise InputError(Problem(Location(file), f"This file holds no cases. {advice}"))
     return rows
+
+
+def _text(data: bytes, file: str, findings: Findings) -> str:
+    text = decode(data, file)
+    if detect_encoding(data) == FALLBACK_ENCODING:
+        findings.note(Location(file), "Read as Windows-1252. If letters come out wrong, save it as UTF-8.")
+    fence = _OPENING_FENCE.match(text)
+    if fence and text.rstrip().endswith("\n```"):  # Pasted from a chat, with its Markdown fence.
+        return "\n" * fence[0].count("\n") + text.rstrip()[fence.end() : -len("```")]
+    return text
 
 
 def _rows(cases: Iterable[tuple[object, Location]], findings: Findings) -> list[Row]:

@@ -8,7 +8,8 @@ from glob import has_magic
 
 from lux.cases.case import SPLITS, Case, Split
 from lux.cases.clusters import Cluster, find_clusters
-from lux.cases.drafts import Draft, folded
+from lux.cases.columns import folded
+from lux.cases.drafts import Draft
 from lux.cases.findings import Findings
 from lux.cases.request import CaseRequest
 from lux.cases.shares import settle_shares, split_by_share

@@ -10,6 +10,8 @@ import orjson
 
 # A name is words joined by single spaces, dots or hyphens, as column headings are.
 _PLACEHOLDER = re.compile(r"(\\?)\{\{[ \t]*+([^\W\d]\w*+(?:[ .-]\w++)*+)[ \t]*+\}\}")
+_OTHER_DOUBLE_BRACES = re.compile(r"\{\{([^{}|\n]++)(?:\|[^{}\n]*+)?\}\}")
+_SINGLE_BRACES = re.compile(r"(?<!\{)\{([\w -]++)\}")
 
 
 @lru_cache(maxsize=512)
@@ -21,10 +23,25 @@ def placeholders(template: str) -> tuple[str, ...]:
 def placeholder_lines(template: str) -> dict[str, int]:
     """The line, from 1, on which each name first stands."""
     lines: dict[str, int] = {}
+    line, counted_to = 1, 0
     for match in _PLACEHOLDER.finditer(template):
-        if not match[1] and match[2] not in lines:
-            lines[match[2]] = template.count("\n", 0, match.start()) + 1
+        line += template.count("\n", counted_to, match.start())
+        counted_to = match.start()
+        if not match[1]:
+            lines.setdefault(match[2], line)
     return lines
+
+
+def near_misses(template: str) -> list[tuple[str, str]]:
+    """What looks like a placeholder but is sent as text, such as `{{ a | upper }}`, each with its name.
+
+    `{a}` counts only in a template with no real placeholder, since elsewhere it may be an example.
+    """
+    rest = _PLACEHOLDER.sub(" ", template)
+    misses = [(match[0], match[1].strip()) for match in _OTHER_DOUBLE_BRACES.finditer(rest)]
+    if not placeholders(template):
+        misses += [(match[0], match[1].strip()) for match in _SINGLE_BRACES.finditer(rest)]
+    return misses
 
 
 def render(template: str, values: Mapping[str, object]) -> str:

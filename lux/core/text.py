@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import codecs
+import stat
 from pathlib import Path
 
 from lux.core.errors import InputError, Location, Problem, nearest
+
+MAX_FILE_BYTES = 2**30
+FALLBACK_ENCODING = "windows-1252"
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -19,6 +23,12 @@ _MARKS = (
 def read_bytes(path: Path, shown_as: str) -> bytes:
     """A missing or unreadable file is a problem with no place: the caller knows who named it."""
     try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            kind = "a folder" if stat.S_ISDIR(status.st_mode) else "a pipe or a device"
+            raise InputError(f"Cannot read `{shown_as}`: it is {kind}. Name a file.")
+        if status.st_size > MAX_FILE_BYTES:
+            raise InputError(f"`{shown_as}` is over the limit of 1 GiB for one file. Divide it.")
         return path.read_bytes()
     except FileNotFoundError:
         raise InputError(missing_file(path, shown_as)) from None
@@ -41,7 +51,7 @@ def read_text(path: Path, shown_as: str) -> str:
 
 def decode(data: bytes, shown_as: str) -> str:
     """Decode UTF-8, UTF-16 or Windows-1252, with every line ending as `\\n`."""
-    encoding = _encoding(data)
+    encoding = detect_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -54,7 +64,7 @@ def decode(data: bytes, shown_as: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _encoding(data: bytes) -> str:
+def detect_encoding(data: bytes) -> str:
     for mark, encoding in _MARKS:
         if data.startswith(mark):
             return encoding
@@ -63,7 +73,7 @@ def _encoding(data: bytes) -> str:
     if max(even, odd) > len(head) / 4 and min(even, odd) <= len(head) / 50:
         return "utf-16-le" if odd > even else "utf-16-be"
     # Windows-1252 text almost never holds a valid multi-byte sequence, so one marks (perhaps damaged) UTF-8.
-    return "utf-8" if data.isascii() or not data.decode("utf-8", "ignore").isascii() else "windows-1252"
+    return "utf-8" if data.isascii() or not data.decode("utf-8", "ignore").isascii() else FALLBACK_ENCODING
 
 
 def storable(text: str) -> str:
