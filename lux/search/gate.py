@@ -74,7 +74,9 @@ def judge(finalist: Scorecard, baseline: Scorecard, rules: Rules, look: int) -> 
     else:
         more_cases = _more_cases(gains, promotion.min_gain, alpha, method)
         reason = f"`{name}` {_doubt(gains, gain, promotion)} ({seen}), not confirmed"
-        reason += f"; about {more_cases:,} more test {counted_in} would settle it." if more_cases else "."
+        if more_cases:
+            reason += f"; about {_count(more_cases, 'more test ' + counted_in)} would settle it"
+        reason += "."
     reason = " ".join([reason, *_notes(promotion, look, missing)])
     return Verdict(name, confirmed and not vetoes, reason, gain, alpha, more_cases, bool(vetoes))
 
@@ -116,6 +118,10 @@ def _more_cases(gains: Evidence, min_gain: float, alpha: float, method: BoundMet
     return math.ceil(more / step) * step
 
 
+def _count(number: int, plural: str) -> str:
+    return f"{number:,} {plural.removesuffix('s') if number == 1 else plural}"
+
+
 def _amount(change: float, metric: Metric) -> str:
     if metric.in_points:
         return f"{metric.show_change(change)} points" + " of pass rate" * (metric.name == "pass_rate")
@@ -127,8 +133,9 @@ def _show_gain(gain: Gain, metric: Metric, counted_in: str) -> str:
     if metric.name == SIZE:
         return _amount(gain.estimate, metric)
     between = f"{metric.show_change(gain.lower)} to {metric.show_change(gain.upper)}"
+    cases = _count(gain.n, f"test {counted_in}")
     approximate = "; approximate, by bootstrap" * gain.method.startswith("bootstrap")
-    return f"{_amount(gain.estimate, metric)}, {between}, on {gain.n:,} test {counted_in}{approximate}"
+    return f"{_amount(gain.estimate, metric)}, {between}, on {cases}{approximate}"
 
 
 def _claim(metric: Metric, promotion: Promotion) -> str:

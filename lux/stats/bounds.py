@@ -50,7 +50,8 @@ def lower_bound(
     if not len(values):
         return None
     if method == "bootstrap":
-        return bootstrap.lower_bound(values, alpha, seed)
+        bound = bootstrap.lower_bound(values, alpha, seed)
+        return span.clip(bound) if bound is not None and span.holds(values) else bound
     if not span.bounded or not span.holds(values):
         raise ValueError(f"`{method}` needs observations within known, finite limits.")
     if method == "dirichlet":
