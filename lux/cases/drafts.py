@@ -146,6 +146,8 @@ class Drafter:
     def _grading(self, row: Row, asked: set[str]) -> Grading:
         if grading := self._assertions.for_row(row):
             self._columns.check_graded(grading.placeholders, row)
+            if self._request.sees_all_fields:
+                self._note_visible_answers(grading, asked)
             return grading
         message = "Nothing grades this case: it has no `expected` and no `assertions`."
         if "expected" in self._columns:
@@ -153,6 +155,13 @@ class Drafter:
         else:
             self._findings.refuse(row.where, f"{message} {self._columns.how_to_grade(frozenset(asked))}")
         return Grading((), {})
+
+    def _note_visible_answers(self, grading: Grading, asked: set[str]) -> None:
+        for name, where in grading.placeholders.items():
+            key = column_key(name)
+            if key in self._columns.visible and key not in asked and key not in self._subject_keys:
+                message = f"The driver can read `{name}`. If it gives the answer away, list it in `hidden`."
+                self._findings.note(where, message)
 
     def _named_values(self, row: Row, used: Iterable[str]) -> tuple[dict[str, object], dict[str, object]]:
         """Visible and hidden values, under the names that templates use, else as the file has them."""

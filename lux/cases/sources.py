@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Set
 from pathlib import Path
 
+from lux.cases.columns import column_key
 from lux.cases.findings import Findings
 from lux.cases.json_file import read_json
 from lux.cases.request import CaseRequest
@@ -87,7 +88,21 @@ def _read_file(data: bytes, file: str, named: Set[str], findings: Findings) -> l
     if not rows and findings.refusals == refused_before:
         advice = "Write a header, then a row for each case." if suffix in _TABLES else "Add some."
         raise InputError(Problem(Location(file), f"This file holds no cases. {advice}"))
+    if len(rows) == 1:
+        _check_not_wrapper(rows[0], named)
     return rows
+
+
+def _check_not_wrapper(row: Row, named: Set[str]) -> None:
+    """`{"data": [cases]}` would otherwise pass for one case."""
+    telling = {"expected", "assertions", "prompt", *named}
+    if telling.intersection(row.values):
+        return
+    for key, value in row.values.items():
+        first = value[0] if isinstance(value, list) and value else None
+        if isinstance(first, dict) and telling.intersection(map(column_key, first)):
+            message = f"The cases seem to be under `{row.names[key]}`. Make that list the whole file."
+            raise InputError(Problem(row.where, message))
 
 
 def _text(data: bytes, file: str, findings: Findings) -> str:

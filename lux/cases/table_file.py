@@ -32,6 +32,8 @@ def read_table(text: str, file: str, usual_delimiter: str, named: Set[str], find
     (where, names), *body = records
     if layout.has_title:
         findings.note(where, "Read this line as the header, and what is above it as a title.")
+    elif len(names) == 1 and _reads_as_sentence(names[0]) and column_key(names[0]) not in needed:
+        findings.note(where, "Read this line as the header. If it is a case, add a header above it.")
     rows: list[Row] = []
     with findings.collect(where):
         header = _Header(names, layout.delimiter, needed)
@@ -43,6 +45,10 @@ def read_table(text: str, file: str, usual_delimiter: str, named: Set[str], find
             else:
                 rows.append(header.row(place, cells))
     return rows
+
+
+def _reads_as_sentence(name: str) -> bool:
+    return len(name.split()) > 2 or name.rstrip().endswith(("?", ".", "!"))
 
 
 def _records(text: str, file: str, layout: Layout, findings: Findings) -> list[_Record]:

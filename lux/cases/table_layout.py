@@ -15,7 +15,7 @@ _DELIMITERS = ",;\t|"
 _RECORDS_SAMPLED = 40
 _LONGEST_NAME = 200
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
-_SEP_LINE = re.compile(r'\s*"?sep=([^"\n])"?[,;\t ]*\n', re.IGNORECASE)
+_SEP_LINE = re.compile(r'\s*"?sep=([^"\n ])"?[,;\t ]*\n', re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)

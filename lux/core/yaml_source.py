@@ -21,7 +21,7 @@ MAX_VALUES_ADDED_BY_ALIASES = 2_000_000
 _NULLS = ("", "~", "null", "Null", "NULL")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]{1,2})?")
-_STRAY_SPACE = re.compile(r"^ *+(?:- )?(?:[\w-]++:?)?\xa0", re.MULTILINE)
+_STRAY_SPACE = re.compile(r" *+(?:- )?(?:[\w-]++:?)?\xa0")
 
 
 class Unquoted(str):
@@ -93,14 +93,19 @@ def _syntax_problem(error: MarkedYAMLError, text: str, file: str) -> Problem:
     source = "".join(text.split("\n")[line - 1 : line]) if line else ""
     if source.lstrip(" ").startswith("\t"):
         hint = "Indent with spaces, not tabs."
-    elif stray := _STRAY_SPACE.search(text, 0, mark.index + 1 if mark else 0):
-        stray_line = text.count("\n", 0, stray.end()) + 1
+    elif line and (stray_line := _stray_space_near(text, line)):
         hint = f"Line {stray_line} has a no-break space where YAML needs a plain one. Retype it."
     elif error.context_mark and error.context_mark.line + 1 != line:
         hint = f"Check the indentation, quotes and brackets from line {error.context_mark.line + 1} on."
     else:
         hint = "Put quotes around text that holds `: ` or starts with `{{`, `*` or `@`."
     return Problem(Location(file, line), f"Not valid YAML: {error.problem}. {hint}")
+
+
+def _stray_space_near(text: str, line: int) -> int | None:
+    """The parser may notice a no-break space only on the line after it."""
+    nearby = list(enumerate(text.split("\n"), 1))[max(line - 2, 0) : line]
+    return next((number for number, source in nearby if _STRAY_SPACE.match(source)), None)
 
 
 class _Builder:

@@ -171,3 +171,19 @@ def test_the_input_key_follows_what_is_sent(tmp_path):
 def test_hash_schemes_are_pinned(tmp_path):
     case = one(tmp_path, {"text": "Where is my card", "expected": "card"})
     assert (case.id, case.input_key[:8], case.cluster[:8]) == ("5a588f09fa96", "da21d2d7", "cc86aedb")
+
+
+@pytest.mark.parametrize(
+    ("changes", "settings", "notice"),
+    [
+        ({"text": " "}, {}, "prompt is empty"),
+        ({"text": None}, {}, "A field is null"),
+        ({"expected": "a "}, {}, "ends with a space"),
+        ({"prompt": "Hi"}, {}, "defaults.prompt: Not used"),
+        ({}, {"prompt": "Hi"}, "every case asks the same"),
+        ({}, {"sees_all_fields": True, "assertions": [CONTAINS | {"value": "{{ notes }}"}]}, "`hidden`"),
+    ],
+)
+def test_likely_slips_get_a_notice(tmp_path, changes, settings, notice):
+    [found] = load(tmp_path, ROWS[0] | changes, **settings).notices
+    assert notice in found

@@ -106,6 +106,7 @@ def test_a_list_field_fills_a_placeholder_as_json(tmp_path):
         ("a.jsonl", LINES + '{"text": NaN}', "a.jsonl:3: `NaN` is not valid JSON"),
         ("a.json", f"[\n{LINES}]", "a.json:3: Not valid JSON: expected `,` between cases"),
         ("a.json", '[\n\n"a"]', "a.json:3: A case is a mapping"),
+        ("a.json", json.dumps({"data": ROWS}), "a.json:1: The cases seem to be under `data`"),
         ("a.json", "[" * 5000, "a.json:1: A value is nested more than 100 levels deep"),
         ("a.yaml", "- text: a\n  expected: b\n  text: c\n", "a.yaml:3: `text` is also set on line 1"),
     ],

@@ -123,3 +123,10 @@ def test_one_column_is_not_divided_at_other_marks(tmp_path):
     file = save(tmp_path, "a.csv", "question\na; b\nc; d\ne | f\n")
     loaded = load(tmp_path, file, prompt=None, assertions=[{"type": "x", "value": "y"}])
     assert [case.prompt for case in loaded.cases] == ["a; b", "c; d", "e | f"]
+
+
+def test_a_list_of_questions_with_no_header_is_told(tmp_path):
+    file = save(tmp_path, "a.txt", "Where is my card?\nHello, can I pay later?\n")
+    loaded = load(tmp_path, file, prompt=None, assertions=[{"type": "x", "value": "y"}])
+    assert [case.prompt for case in loaded.cases] == ["Hello, can I pay later?"]
+    assert loaded.notices[0].startswith("a.txt:1: Read this line as the header. If it is a case")
