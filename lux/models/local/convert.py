@@ -27,9 +27,9 @@ class _Rope(BaseModel):
     rope_type: str | None = None
     type: str = "default"
     rope_theta: float | None = None
-    factor: float = 1
-    low_freq_factor: float = 1
-    high_freq_factor: float = 4
+    factor: float = 1.0
+    low_freq_factor: float = 1.0
+    high_freq_factor: float = 4.0
     original_max_position_embeddings: int = 8192
 
     @property
@@ -47,7 +47,7 @@ class Architecture(BaseModel):
     head_dim: PositiveInt | None = None
     rms_norm_eps: float = 1e-6
     tie_word_embeddings: bool = False
-    rope_theta: float = 10_000
+    rope_theta: float = 10_000.0
     rope_scaling: _Rope | None = None
     rope_parameters: _Rope | None = None
 

@@ -40,10 +40,8 @@ def _groups(root: Path, controller: str) -> Iterator[Path]:
     for line in _read(root / "proc/self/cgroup").splitlines():
         controllers, _, name = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
-            mount, group = (
-                root / "sys/fs/cgroup" / (controller if controllers else ""),
-                Path(name.lstrip("/")),
-            )
+            mount = root / "sys/fs/cgroup" / (controller if controllers else "")
+            group = Path(name.lstrip("/"))
             yield from (mount / each for each in (group, *group.parents))
 
 
