@@ -28,6 +28,7 @@ class Moves:
         self._seed = seed
         self._draws = 0
         self._uses: Counter[Demo] = Counter()
+        self._ever_missed: dict[str, str] = {}
 
     def extend(self, demos: DemoSet, misses: Sequence[Trace]) -> Move:
         """Keep the examples that are there, and fill the free places."""
@@ -67,7 +68,15 @@ class Moves:
         return Move(tuple(ordered), "The examples in a new order.", _ids(misses))
 
     def _weights(self, misses: Sequence[Trace], base: float) -> Amounts:
-        return self._pool.weights({miss.example.id: 1 - miss.score for miss in misses}, base)
+        """A case counts for what it falls short by, plus `base` for each miss that its label ever had.
+
+        Old misses count so that a label keeps its place once its example has put it right.
+        """
+        shortfalls = {miss.example.id: 1 - miss.score for miss in misses}
+        if self._pool.labelled:
+            self._ever_missed |= {miss.example.id: label_of(miss.example) for miss in misses}
+        missed = Counter(self._ever_missed.values())
+        return self._pool.weights(lambda e: shortfalls.get(e.id, 0) + base * (1 + missed[label_of(e)]))
 
     def _cover(self, kept: Sequence[Demo], source: Sequence[Demo], weights: Amounts) -> list[Demo]:
         """No label gets a second place before each has one. If they do not all fit, the weightiest do."""

@@ -101,6 +101,7 @@ class _Search:
             await self._board.score(start, cases[first : first + BATCH])
             if len(self._board.misses(start)) >= _ENOUGH_MISSES and len(self._pool.demos) >= self._size:
                 return
+        await self._fill_panel("demos-0", start)
 
     def _reason_to_stop(self) -> str | None:
         leader = self._leader.candidate
@@ -172,10 +173,16 @@ class _Search:
             self._bench.show_best(candidate, fmean(self._board.known(candidate).values()))
 
     async def _fill_panel(self, step: str, leader: Candidate) -> None:
-        """A new leader is judged, and learnt from, on a whole panel."""
-        rest = self._board.unasked(leader, self._board.fair_cases(leader)[: self._panel])
-        if rest and len(rest) <= self._bench.room(f"{step}-panel", leader).cases - self._kept:
-            await self._board.score(leader, rest)
+        """A leader is learnt from on a whole panel. One on which it has no miss is widened."""
+        fair = self._board.fair_cases(leader)[: sizing.LARGEST_PANEL]
+        for size in range(self._panel, max(self._panel + 1, len(fair) + BATCH), BATCH):
+            if rest := self._board.unasked(leader, fair[:size]):
+                if len(rest) > self._bench.room(f"{step}-panel-{size}", leader).cases - self._kept:
+                    return
+                await self._board.score(leader, rest)
+            self._panel = min(size, sizing.LARGEST_PANEL)
+            if self._board.misses(leader):
+                return
 
 
 def _plan(moves: Moves) -> Iterator[Callable[[DemoSet, Sequence[Trace]], Move]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import median
 
 import numpy as np
@@ -72,9 +72,8 @@ class Pool:
                 if demo.size - Demo.of(demo.prompt, "").size <= LONGEST_OUTPUT:
                     self._demos.setdefault(trace.example.id, demo)
 
-    def weights(self, shortfalls: Mapping[str, float], base: float) -> Amounts:
-        """How much each case matters: `base`, plus what it falls short of a full score."""
-        return np.array([round(100 * (base + shortfalls.get(e.id, 0))) for e in self.cases], dtype=np.int64)
+    def weights(self, weight: Callable[[Example], float]) -> Amounts:
+        return np.array([round(100 * weight(example)) for example in self.cases], dtype=np.int64)
 
     def reach(self, demo: Demo) -> Amounts:
         """How well the example stands for each case. Among labels, it stands only for its own."""
