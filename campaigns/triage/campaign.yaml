@@ -3,14 +3,16 @@ id: triage
 subject: prompt.md
 cases: cases.csv
 defaults:
-  prompt: "Message: {{ text }}\nWhich queue?"
-splits: {train: 0.4, validation: 0.25, test: 0.35}
+  prompt: "{{ text }}\nTopic:"
+splits: {train: 0.5, validation: 0.2, test: 0.3}
 profiles:
   smol:
     model:
       provider: local
       name: HuggingFaceTB/SmolLM2-360M-Instruct
-      max_output_tokens: 6
-optimizer: demos
+      max_output_tokens: 4 # Each topic is one word.
+optimizer:
+  type: demos
+  max_demos: 18 # Three a topic.
 budget:
-  max_calls: 1300
+  max_calls: 1100 # The search ends in time to pay for validation and the test.

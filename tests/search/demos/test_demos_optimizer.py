@@ -196,9 +196,9 @@ def test_stop_reasons(limits, reason, tried):
 
 
 def test_a_budget_is_mostly_used_and_leaves_room_for_the_race():
-    bench = MemoryBench(TRAIN, calls=400, validation_size=60)
+    bench = MemoryBench(TRAIN, answer=wrong, calls=300, validation_size=20)
     assert search(bench).stop_reason == "budget"
-    assert 250 <= len(bench.paid) <= 310
+    assert 230 <= len(bench.paid) <= 270
 
 
 def test_with_no_room_one_covering_set_still_goes_to_validation():
