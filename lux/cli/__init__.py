@@ -1,1 +1,5 @@
-"""One small file a command."""
+"""One small file a command. Each imports the rest of lux only when it runs."""
+
+from lux.cli.group import main
+
+__all__ = ["main"]

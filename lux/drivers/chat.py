@@ -33,7 +33,11 @@ class ChatDriver:
     def messages(self, candidate: Candidate, case: Case) -> list[Message]:
         system = render(candidate.files.get(self._system_file, ""), case.fields)
         demos = _demos(candidate.files.get(self._demos_file, ""), self._demos_file)
-        return [*([Message("system", system)] if system.strip() else []), *demos, Message("user", case.prompt)]
+        return [
+            *([Message("system", system)] if system.strip() else []),
+            *demos,
+            Message("user", case.prompt),
+        ]
 
     def key(self, candidate: Candidate, case: Case, repetition: int) -> str:
         names = placeholders(candidate.files.get(self._system_file, ""))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import tempfile
+from collections.abc import Mapping
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -29,7 +30,7 @@ class Task:
 
     def __init__(self, candidate: Candidate, case: Case, repetition: int) -> None:
         self.prompt: str = case.prompt
-        self.fields: dict[str, Any] = deepcopy(dict(case.fields))
+        self.fields: Mapping[str, Any] = deepcopy(case.fields)
         self.files: dict[str, str] = dict(candidate.files)
         self.repetition: int = repetition
         # The same for every candidate, so that they are compared on the same luck.

@@ -18,9 +18,8 @@ from lux.engine.session import Opening, Session, open_session
 from lux.engine.snapshot import write_settings
 from lux.engine.unit_results import unit_result
 from lux.search.scorecard import Scorecard
-from lux.store.database import storage_errors
 from lux.store.folder import StateFolder
-from lux.store.store import Store
+from lux.store.store import reading
 from lux.subjects.candidate import BASELINE, Candidate
 
 
@@ -73,7 +72,9 @@ def _cases(inputs: Inputs, selection: Selection, problems: Problems) -> tuple[Ca
             problems.add(None, f"No case has the tag `{tag}`. {suggest(tag, tags)}")
     for pattern in selection.cases:
         if not any(_matches(case, pattern) for case in everything):
-            problems.add(None, f"No case has the id `{pattern}`. {suggest(pattern, [c.id for c in everything])}")
+            problems.add(
+                None, f"No case has the id `{pattern}`. {suggest(pattern, [c.id for c in everything])}"
+            )
     splits = {*SPLITS, "all"} if "all" in selection.splits else set(selection.splits)
     chosen = tuple(
         case
@@ -98,10 +99,8 @@ def _candidate(inputs: Inputs, id: str, state: StateFolder) -> Candidate:
     for run in reversed(runs_of(state, inputs.spec.id)):
         if id in known:
             break
-        with storage_errors(state):
-            store = Store(run)
+        with reading(run) as store:
             known = {candidate.id: candidate for candidate in store.candidates()} | known
-            store.close()
     if id not in known:
         raise InputError(f"There is no candidate `{id}`. {suggest(id, known)}")
     return known[id]
@@ -132,7 +131,9 @@ def _result(session: Session, candidate: Candidate) -> EvalResult:
     jobs = evaluator.jobs([candidate], inputs.cases)
     results = tuple(unit_result(job, evaluator.known(job), session.store) for job in jobs)
     counts = Counter(result.status for result in results)
-    outcomes = [each for split in (*SPLITS, "all") for each in evaluator.evidence.card(candidate, split).outcomes]
+    outcomes = [
+        each for split in (*SPLITS, "all") for each in evaluator.evidence.card(candidate, split).outcomes
+    ]
     score = Scorecard(candidate.id, candidate.size, outcomes).summary()
     score = replace(score, of=len({case.cluster for case in inputs.cases}))
     summary = EvalSummary(counts["passed"], counts["failed"], counts["errored"], counts["cancelled"], score)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from lux.cases.case import Case
 from lux.core.errors import LuxError, Paused, UnitError
@@ -126,38 +127,45 @@ class Evaluator:
             raise Paused(
                 "errors",
                 f"{len(self._errored):,} of {self.evidence.count:,} units errored, and `max_error_rate` is "
-                f"{rate:g}. They have no score, and are tried again when you go on. Case `{last.case}`: {last.reason}",
+                f"{rate:g}. They have no score, and are tried again when you go on.\n"
+                f"Case `{last.case}`: {last.reason}",
             )
 
     async def _run(self, job: Job, earlier: Unit | None) -> Unit:
         candidate, case, driver = job.candidate, job.case, self._rig.drivers[job.profile]
         purpose = Purpose("subject", candidate.id, case.split, job.profile)
         names = (candidate.hash, case.split, job.profile, case.id, job.repetition)
-        about = (case.cluster, self._rig.grader.basis(case))
         errors = earlier.grading_errors if earlier else 0
+        unit = partial(Unit, *names, self.round, cluster=case.cluster, basis=self._rig.grader.basis(case))
         try:
             result, paid = await driver.run(self._cashier, purpose, candidate, case, job.repetition)
         except UnitError as error:
             key = driver.key(candidate, case, job.repetition)
-            return Unit(*names, self.round, "errored", None, _reason(error), *about, {}, key, None, None, (), errors)
+            return unit("errored", None, _reason(error), metrics={}, key=key, grading_errors=errors)
         if paid:
             self._paid.add(names)
+        if result.reply.finish == "length":
+            self._rig.notify(
+                f"Some replies on profile `{job.profile}` were truncated at the output limit. They are "
+                "charged, and count as failed. If the limit is at fault, raise `max_output_tokens`."
+            )
         metrics = _usage_metrics(driver, result)
         GRADING.set(grading := Grading(self._store, self._cashier, purpose, errors))
         graded = await self._rig.grader.grade(
             case, result.reply, result.hash, metrics.get("cost_usd"), result.latency_ms
         )
-        if result.reply.finish == "length":
-            self._rig.notify(
-                f"Some replies on profile `{job.profile}` were truncated at the output limit. They are charged, "
-                "and count as failed. If the limit is at fault, raise `max_output_tokens`."
-            )
-        grades = tuple(None if key is None else (key, grading.hashes[key]) for key in graded.keys)
-        # The grades hold a failure's reasons; an error's is kept nowhere else.
-        reason = _reason(graded.reason) if graded.status == "errored" else ""
-        outcome = (self.round, graded.status, graded.score, reason, *about, {**graded.metrics, **metrics})
-        errors += graded.status == "errored"
-        return Unit(*names, *outcome, result.key, result.run, result.hash, grades, errors)
+        return unit(
+            graded.status,
+            graded.score,
+            # The grades hold a failure's reasons; an error's is kept nowhere else.
+            _reason(graded.reason) if graded.status == "errored" else "",
+            metrics={**graded.metrics, **metrics},
+            key=result.key,
+            source=result.run,
+            result=result.hash,
+            grades=tuple(None if key is None else (key, grading.hashes[key]) for key in graded.keys),
+            grading_errors=errors + (graded.status == "errored"),
+        )
 
 
 def _reason(error: object) -> str:

@@ -10,9 +10,10 @@ from typing import Any, TypedDict, cast
 
 from lux.cases.case import SPLITS, Split
 from lux.core.errors import IntegrityError
+from lux.core.plain import to_json
 from lux.engine.evidence import Evidence
 from lux.engine.inputs import Inputs
-from lux.engine.results import CandidateResult, to_json
+from lux.engine.results import CandidateResult
 from lux.ledger.totals import Totals
 from lux.search.decision import Decision, decide
 from lux.search.frontiers import by_case
@@ -76,8 +77,12 @@ class Findings:
     def standings(self, fixed: Finalists) -> tuple[Standing, ...]:
         stored = {id: candidate.hash for id, candidate in self.candidates.items()}
         _require(fixed["entrants"].items() <= stored.items(), "candidates")
-        _require(fixed["evidence"] == self.evidence.fingerprint(self.inputs.ranking_split), "validation units")
-        standings = rank_entrants(self.inputs, self.evidence, [self.candidates[id] for id in fixed["entrants"]])
+        _require(
+            fixed["evidence"] == self.evidence.fingerprint(self.inputs.ranking_split), "validation units"
+        )
+        standings = rank_entrants(
+            self.inputs, self.evidence, [self.candidates[id] for id in fixed["entrants"]]
+        )
         _require(_agree(fixed["standings"], to_json(standings)), "validation scores")
         _require(fixed["finalists"] == list(finalists(standings, self.inputs.rules)), "finalists")
         return standings
@@ -125,14 +130,18 @@ class Findings:
     def _scores(self, candidate: Candidate) -> dict[str, Summary]:
         splits: list[Split] = [*SPLITS, "all"]
         return {
-            split: replace(self.evidence.card(candidate, split).summary(), of=len(self.inputs.clusters(split)))
+            split: replace(
+                self.evidence.card(candidate, split).summary(), of=len(self.inputs.clusters(split))
+            )
             for split in splits
             if self.evidence.of(candidate, split)
         }
 
     def _is_complete(self, candidate: Candidate) -> bool:
         split = self.inputs.ranking_split
-        wanted = len(self.inputs.split(split)) * len(self.inputs.spec.profiles) * self.inputs.repetitions(split)
+        wanted = (
+            len(self.inputs.split(split)) * len(self.inputs.spec.profiles) * self.inputs.repetitions(split)
+        )
         return sum(unit.status != "errored" for unit in self.evidence.of(candidate, split).values()) == wanted
 
     def _coverage(self) -> Mapping[str, int]:
@@ -142,7 +151,9 @@ class Findings:
             for unit in self.evidence.of(candidate, split).values():
                 if unit.score is not None:
                     scores.setdefault(id, {}).setdefault(unit.case, []).append(unit.score)
-        return by_case({id: {case: fmean(each) for case, each in cases.items()} for id, cases in scores.items()})
+        return by_case(
+            {id: {case: fmean(each) for case, each in cases.items()} for id, cases in scores.items()}
+        )
 
 
 def _require(holds: bool, what: str) -> None:

@@ -60,7 +60,10 @@ def call_load(role: str, meter: Meter, usage: Usage | None, *, worst: bool = Fal
 def likely_usage(ceiling: Usage | None, request_bytes: float, reply_tokens: float) -> Usage | None:
     if ceiling is None:
         return None
-    return Usage(input=math.ceil(request_bytes / BYTES_A_TOKEN) + 8, output=min(math.ceil(reply_tokens), ceiling.output))
+    return Usage(
+        input=math.ceil(request_bytes / BYTES_A_TOKEN) + 8,
+        output=min(math.ceil(reply_tokens), ceiling.output),
+    )
 
 
 def model_load(role: str, model: Model, request_bytes: int, reply_tokens: float, *, worst: bool) -> Load:
@@ -106,14 +109,19 @@ class Forecast:
     @cached_property
     def _longest(self) -> Sequence[Case]:
         cases = self._rig.inputs.cases
-        return [max(cases, key=lambda c: len(c.prompt.encode())), max(cases, key=lambda c: len(str(c.fields)))]
+        return [
+            max(cases, key=lambda c: len(c.prompt.encode())),
+            max(cases, key=lambda c: len(str(c.fields))),
+        ]
 
     @cached_property
     def judging(self) -> Load:
         """For one unit."""
         answer = math.ceil(self._reply_tokens * BYTES_A_TOKEN)
         loads = [
-            model_load("judge", cast(MeteredJudge, judge).model, size + answer, _USUAL_VERDICT_TOKENS, worst=False)
+            model_load(
+                "judge", cast(MeteredJudge, judge).model, size + answer, _USUAL_VERDICT_TOKENS, worst=False
+            )
             for case in self._sample
             for judge, size, _ in self._rig.grader.judge_calls(case)
         ]

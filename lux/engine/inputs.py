@@ -66,7 +66,9 @@ class Inputs:
 
     @cached_property
     def _clusters(self) -> dict[Split, list[list[Case]]]:
-        order = sorted(self.cases, key=lambda case: (digest("order/1", self.spec.seed, case.cluster), case.id))
+        order = sorted(
+            self.cases, key=lambda case: (digest("order/1", self.spec.seed, case.cluster), case.id)
+        )
         by_split: dict[Split, list[list[Case]]] = {}
         for (split, _), members in groupby(order, key=lambda case: (case.split, case.cluster)):
             by_split.setdefault(split, []).append(list(members))

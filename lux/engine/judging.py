@@ -44,7 +44,9 @@ class MeteredJudge:
     async def ask(self, messages: Sequence[Message], draw: int) -> Reply:
         unit = GRADING.get()
         key = digest("judge/1", self.identity, list(messages), draw)
-        result, _ = await self.model.ask(unit.cashier, key, replace(unit.purpose, role="judge"), lambda: messages)
+        result, _ = await self.model.ask(
+            unit.cashier, key, replace(unit.purpose, role="judge"), lambda: messages
+        )
         return result.reply
 
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from lux.cases.case import Case, Split
 from lux.cases.load import CaseRequest, load_cases
 from lux.core.errors import Location, Problems
-from lux.engine.inputs import Inputs, rules_of
+from lux.engine.inputs import Inputs, Scope, rules_of
 from lux.engine.observer import Notices
 from lux.engine.rig import Rig
 from lux.grading.grader import is_pass_fail
@@ -25,7 +25,7 @@ from lux.subjects.subject import Subject
 Source = str | os.PathLike[str] | Campaign
 
 
-def load(source: Source, notify: Notices) -> Rig:
+def load(source: Source, notify: Notices, *, skip_judge: bool = False) -> Rig:
     problems = Problems()
     file = load_campaign(source, problems)
     loaded = load_subject(file, problems)
@@ -39,6 +39,8 @@ def load(source: Source, notify: Notices) -> Rig:
     variants = _distinct(loaded, notify) if loaded else ()
     system_files = loaded.system_files if loaded else {}
     inputs = Inputs(file.spec, file.folder, file.path, subject, variants, system_files, cases, file.locate)
+    if skip_judge:
+        inputs = replace(inputs, scope=Scope(BASELINE, 1, skip_judge))
     rig = Rig(inputs, notify, problems, assertion_places, file.broken)
     problems.raise_any()
     return rig
@@ -76,7 +78,9 @@ def _cases(
         parse_assertion=parse,
     )
     # With a fault in the subject or the defaults, a missing prompt may only be its echo.
-    request = replace(request, needs_prompt="chat" in drivers and bool(loaded) and "defaults" not in file.broken)
+    request = replace(
+        request, needs_prompt="chat" in drivers and bool(loaded) and "defaults" not in file.broken
+    )
     found = load_cases(request, problems)
     for notice in found.notices:
         notify(notice)

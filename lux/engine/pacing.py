@@ -61,10 +61,14 @@ class Pacer:
     def must_do(self, like: Candidate) -> Load:
         """Validating the user's candidates and the finalists, and then the gate."""
         split = self._inputs.ranking_split
-        load = sum((self._to_finish(candidate, split) for candidate in self._inputs.written), self._gate(like))
+        load = sum(
+            (self._to_finish(candidate, split) for candidate in self._inputs.written), self._gate(like)
+        )
         return load + self.case(like) * self._size(split) * self._inputs.spec.promotion.top_k
 
-    def affordable(self, picks: Sequence[Candidate], others: Sequence[Candidate], upto: int) -> list[Candidate]:
+    def affordable(
+        self, picks: Sequence[Candidate], others: Sequence[Candidate], upto: int
+    ) -> list[Candidate]:
         """Those of the search's picks, best first, that can race on to `upto` clusters."""
         top_k, split = self._inputs.spec.promotion.top_k, self._inputs.ranking_split
         if not self._totals.caps or len(picks) <= top_k:
@@ -108,7 +112,9 @@ class Pacer:
         return _with_margins(self._seen_call("proposal", self._proposal_prior(proposer, like, worst=False)))
 
     def _proposal_prior(self, proposer: Model, like: Candidate, *, worst: bool) -> Load:
-        return model_load("proposal", proposer, like.size + 6000, like.size / BYTES_A_TOKEN + 300, worst=worst)
+        return model_load(
+            "proposal", proposer, like.size + 6000, like.size / BYTES_A_TOKEN + 300, worst=worst
+        )
 
     def _seen_call(self, role: str, prior: Load) -> Load:
         if not (tally := self._totals.by_role.get(role)) or not tally.calls:
@@ -125,7 +131,11 @@ class Pacer:
         nearest = min(measured, key=lambda c: (abs(c.size - like.size), -self._count(c), c.hash))
         units = [u for split in SPLITS for u in self._evidence.of(nearest, split).values() if u.source]
         profiles, base = len(self._session.rig.drivers), self._forecast.subject(nearest)
-        seen = {"max_unpriced_calls": fmean("cost_usd" not in u.metrics for u in units) * profiles} if units else {}
+        seen = (
+            {"max_unpriced_calls": fmean("cost_usd" not in u.metrics for u in units) * profiles}
+            if units
+            else {}
+        )
         for cap, metric in (("max_cost_usd", "cost_usd"), ("max_tokens", "tokens")):
             if values := [unit.metrics[metric] for unit in units if metric in unit.metrics]:
                 seen[cap] = fmean(values) * profiles + max(prior[cap] - base[cap], 0)
@@ -140,8 +150,15 @@ class Pacer:
         units = [unit for unit in self._evidence if unit.source not in (None, self._session.run.id)]
         proposals = self._reused_proposals.values()
         costs = [*(u.metrics.get("cost_usd", 0) for u in units), *(float(p.cost or 0) for p in proposals)]
-        tokens = [*(u.metrics.get("tokens", 0) for u in units), *(p.reply.usage.total for p in proposals if p.reply.usage)]
-        calls = {"max_calls": len(costs), "max_metric_calls": len(units), "max_proposal_calls": len(proposals)}
+        tokens = [
+            *(u.metrics.get("tokens", 0) for u in units),
+            *(p.reply.usage.total for p in proposals if p.reply.usage),
+        ]
+        calls = {
+            "max_calls": len(costs),
+            "max_metric_calls": len(units),
+            "max_proposal_calls": len(proposals),
+        }
         return Load({**calls, "max_cost_usd": math.fsum(costs), "max_tokens": math.fsum(tokens)})
 
     def _gate(self, like: Candidate) -> Load:
@@ -165,5 +182,7 @@ def _with_margins(load: Load) -> Load:
 
 def _times(spare: dict[str, float], load: Load) -> tuple[float, str | None]:
     """How often `load` fits, and the cap that says so."""
-    fits = [(float(max(math.floor(left / load[cap]), 0)), cap) for cap, left in spare.items() if load[cap] > 0]
+    fits = [
+        (float(max(math.floor(left / load[cap]), 0)), cap) for cap, left in spare.items() if load[cap] > 0
+    ]
     return min(fits) if fits else (math.inf, None)

@@ -13,7 +13,7 @@ from lux.engine.identity import base_run_id, live_parts
 from lux.engine.inputs import Inputs
 from lux.engine.rig import Rig
 from lux.engine.runs import StateDir, latest_numbered
-from lux.engine.searching import outlooks
+from lux.engine.searching import cap_amount, outlooks
 from lux.ledger.journal import JournalReader
 from lux.ledger.ledger import caps_of
 from lux.ledger.totals import CAP_OF_ROLE, Totals, replay
@@ -84,7 +84,11 @@ def small_test_warning(inputs: Inputs) -> str | None:
     gain = smallest_gain(inputs)
     if promotion.metric not in ("score", "pass_rate") or (gain is not None and gain <= _LIKELY_GAIN):
         return None
-    can = "is too small to confirm any gain" if gain is None else f"is small: it can only confirm a gain of about {gain * 100:.0f} points or more"
+    can = (
+        "is too small to confirm any gain"
+        if gain is None
+        else f"is small: it can only confirm a gain of about {gain * 100:.0f} points or more"
+    )
     return f"The test split (n = {clusters}) {can}. Add cases, or give `splits` a larger `test` share."
 
 
@@ -100,7 +104,9 @@ def _parts(inputs: Inputs, works: Sequence[Work], *, worst: bool) -> Iterator[_P
     rivals.sort(key=lambda rival: -rival[0].size - rival[1])
     raced = inputs.spec.racing and not worst and len(inputs.clusters(inputs.ranking_split)) > _FIRST_BARRIER
     for place, (candidate, extra) in enumerate(rivals):
-        yield _Part("validation", candidate, extra, validation * (_RACED_SHARE if raced and place >= top_k else 1))
+        yield _Part(
+            "validation", candidate, extra, validation * (_RACED_SHARE if raced and place >= top_k else 1)
+        )
     for candidate, extra in [(baseline, 0), *rivals[: top_k if worst else 1]] if rivals else ():
         yield _Part("test", candidate, extra, size("test"))
 
@@ -125,17 +131,21 @@ def plan(rig: Rig, state_dir: StateDir, *, fresh: bool = False) -> PlanResult:
     run = latest_numbered(StateFolder.choose(state_dir, inputs.folder), base_id, fresh=fresh)
     with storage_errors(run.state):
         totals = replay(JournalReader(run.journal)) if run.journal.exists() else Totals()
-        paid = _already_paid(rig, run, totals, reuse=run.id == base_id) if is_set_up(run.state) else _Paid(0, 0)
+        paid = (
+            _already_paid(rig, run, totals, reuse=run.id == base_id) if is_set_up(run.state) else _Paid(0, 0)
+        )
     forecast = Forecast(rig)
     expected = _load(rig, forecast, [search.expected for search in searches], paid.likely, worst=False)
     most = _load(rig, forecast, [search.most for search in searches], paid.surely, worst=True)
-    left = {cap: max(float(limit - totals.used[cap]), 0) for cap, limit in caps_of(inputs.spec.budget).items()}
+    left = {
+        cap: max(float(limit - totals.used[cap]), 0) for cap, limit in caps_of(inputs.spec.budget).items()
+    }
     if totals.last.get("status") == "completed":
         expected = most = Load()
     elif not searches:
         _warn_of_pause(rig, expected, left)
     calls, cost = _within_caps(expected, most, left, paid.likely)
-    cases = {split: len(inputs.split(split)) for split in (*SPLITS, inputs.ranking_split)}
+    cases: dict[str, int] = {split: len(inputs.split(split)) for split in (*SPLITS, inputs.ranking_split)}
     return PlanResult(run.id, cases, calls, cost, smallest_gain(inputs), rig.notify.said)
 
 
@@ -148,7 +158,9 @@ def _load(rig: Rig, forecast: Forecast, works: Sequence[Work], paid_units: int, 
             one = model_load("proposal", stage.proposer, work.proposal_bytes, reply_tokens, worst=worst)
             load += one * work.proposals
     # Which units are paid for is not known for a search, so each is taken to be of the cheapest kind.
-    cheapest = min((forecast.subject(c, worst=worst) for c in rig.inputs.written), key=lambda x: x["max_cost_usd"])
+    cheapest = min(
+        (forecast.subject(c, worst=worst) for c in rig.inputs.written), key=lambda x: x["max_cost_usd"]
+    )
     load += cheapest * -(paid_units / len(rig.drivers))
     return Load({cap: max(amount, 0) for cap, amount in load.amounts.items()})
 
@@ -169,7 +181,10 @@ def _within_caps(
 def _warn_of_pause(rig: Rig, expected: Load, left: Mapping[str, float]) -> None:
     for cap, room in left.items():
         if expected[cap] > room:
-            rig.notify(f"The run is likely to pause: it needs about {expected[cap]:.4g} of `budget.{cap}`, and {room:.4g} is left.")
+            rig.notify(
+                f"The run is likely to pause: it needs about {cap_amount(cap, expected[cap])} more of "
+                f"`budget.{cap}`, and {cap_amount(cap, room)} is left."
+            )
 
 
 @dataclass(frozen=True)
@@ -198,6 +213,8 @@ def _already_paid(rig: Rig, run: RunFolder, totals: Totals, *, reuse: bool) -> _
         searched = sum(unit.split == "train" or unit.candidate not in written for unit in own)
         surely = searched + sum(stored(candidate, inputs.ranking_split) for candidate in inputs.written)
         surely += stored(inputs.baseline, "test") if inputs.variants or rig.stages else 0
-        return _Paid(surely + max((stored(variant, "test") for variant in inputs.variants), default=0), surely)
+        return _Paid(
+            surely + max((stored(variant, "test") for variant in inputs.variants), default=0), surely
+        )
     finally:
         store.close()

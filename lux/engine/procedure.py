@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import cast
 
+from lux.core.plain import to_json
 from lux.engine.findings import Finalists, Findings, last_round, rank_entrants
 from lux.engine.looks import look_number, record_look
 from lux.engine.pacing import Pacer
 from lux.engine.planning import expected_units
-from lux.engine.results import to_json
 from lux.engine.searching import Searched, check_budget, outlooks, search
 from lux.engine.session import Session
 from lux.engine.workbench import Roster
@@ -44,7 +44,11 @@ class Procedure:
         evidence = self._evaluator.evidence.fingerprint("test")
         record = {"decision": to_json(decision), "verdicts": to_json(verdicts), "evidence": evidence}
         self._ledger.decide("decision", str(self._round), lambda: record)
-        return {"stop_reason": searched["stop_reason"], "outcome": decision.outcome, "winner": decision.winner}
+        return {
+            "stop_reason": searched["stop_reason"],
+            "outcome": decision.outcome,
+            "winner": decision.winner,
+        }
 
     def extend(self) -> None:
         """Begin another round, if the last one is decided and the budget allows a search."""
@@ -78,7 +82,9 @@ class Procedure:
         self._enter("validation", "validation", "test")
         kept = [candidate.id for candidate in (*self._inputs.written, *self._earlier_best())]
         entrants = list(dict.fromkeys([*kept, *shortlist]))
-        await race(entrants, len(self._inputs.clusters(split)), self._stretch, self._inputs.rules, self._afford)
+        await race(
+            entrants, len(self._inputs.clusters(split)), self._stretch, self._inputs.rules, self._afford
+        )
         self._evaluator.carry_errors(split)
         standings = rank_entrants(self._inputs, self._evaluator.evidence, self._named(entrants))
         chosen = list(finalists(standings, self._inputs.rules))

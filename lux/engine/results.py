@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -15,17 +15,6 @@ from lux.search.scorecard import Summary
 from lux.search.workbench import Proposal
 
 RunStatus = Literal["completed", "paused", "interrupted"]
-
-
-def to_json(value: object) -> object:
-    """A result as plain data."""
-    if is_dataclass(value):
-        return {f.name: to_json(getattr(value, f.name)) for f in fields(value) if f.metadata.get("json", True)}
-    if isinstance(value, Mapping):
-        return {key: to_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [to_json(item) for item in value]
-    return str(value) if isinstance(value, Path) else value
 
 
 @dataclass(frozen=True)

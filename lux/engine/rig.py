@@ -79,7 +79,7 @@ class Rig:
 
     def _judge(self, spec: ModelSpec | None) -> Model:
         judge = self.inputs.spec.judge
-        if (chosen := spec or (judge and judge.model)) is None:
+        if (chosen := spec or (judge.model if judge else None)) is None:
             raise InputError("A rubric needs a judge. Add `judge: {model: provider/name}` to the campaign.")
         return self._model(chosen, self.inputs.locate(("defaults", "assertions") if spec else ("judge",)))
 
@@ -132,8 +132,8 @@ class Rig:
                 dearer = "".join(f" with `{name}` set" for name in dearer_params(model.spec)[:1])
                 problems.add(
                     where,
-                    f"`budget.max_cost_usd` cannot be kept: {model.spec.label} has no known price{dearer}. Give "
-                    "the model `price: {input: …, output: …}`, in dollars for a million tokens.",
+                    f"`budget.max_cost_usd` cannot be kept: {model.spec.label} has no known price{dearer}. "
+                    "Give the model `price: {input: …, output: …}`, in dollars for a million tokens.",
                 )
         for meter, _ in self.meters():
             for assumption in meter.tariff.assumptions if meter.tariff else ():

@@ -33,7 +33,7 @@ class RunState:
     run: str
     run_dir: Path
     kind: str
-    status: Literal["running", "paused", "interrupted", "dead", "completed", "damaged"]
+    status: Literal["running", "paused", "dead", "completed", "damaged"]
     stop_reason: str | None = None
     outcome: str | None = None
     winner: str | None = None
@@ -105,9 +105,20 @@ def find_run(name: str | os.PathLike[str], state_dir: StateDir, *, prefer_tuning
     return latest_run(state, campaign_id, prefer_tuning=prefer_tuning)
 
 
+def runs_named(name: str | None, state_dir: StateDir) -> list[RunFolder]:
+    """One run, a campaign's runs, or with no name all of them; the least recently used first."""
+    if name is None:
+        return sorted(StateFolder.choose(state_dir, Path.cwd()).runs(), key=last_used)
+    if (path := Path(name)).exists() and not (path / "journal.jsonl").is_file():
+        return runs_of(*state_of_campaign(path, state_dir))
+    return [find_run(name, state_dir)]
+
+
 def latest_run(state: StateFolder, campaign_id: str, *, prefer_tuning: bool = False) -> RunFolder:
     if not (runs := runs_of(state, campaign_id)):
-        raise InputError(f"The campaign `{campaign_id}` has no run in {state.path}. Begin one with `lux run`.")
+        raise InputError(
+            f"The campaign `{campaign_id}` has no run in {state.path}. Begin one with `lux run`."
+        )
     return ([run for run in runs if prefer_tuning and not is_eval(run)] or runs)[-1]
 
 
@@ -127,9 +138,10 @@ def state_of(run: RunFolder) -> RunState:
     live = is_live(run)
     last = last_record(run.journal)
     if last.get("type") == "end" and not live:
-        facts = {key: last.get(key) for key in ("stop_reason", "outcome", "winner", "calls")}
-        money = {key: float(last[key]) for key in ("cost_usd", "in_doubt_usd")}
-        return RunState(run.id, run.path, kind, last["status"], **facts, **money, updated_at=last["t"] / 1000)
+        status: Literal["completed", "paused"] = "completed" if last["status"] == "completed" else "paused"
+        facts: Record = {key: last.get(key) for key in ("stop_reason", "outcome", "winner", "calls")}
+        money: Record = {key: float(last[key]) for key in ("cost_usd", "in_doubt_usd")}
+        return RunState(run.id, run.path, kind, status, **facts, **money, updated_at=last["t"] / 1000)
     try:
         totals = replay(JournalReader(run.journal))
     except IntegrityError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from decimal import ROUND_CEILING, Context
 from typing import TypedDict
 
 from lux.core.errors import Paused, Problems
@@ -31,23 +32,32 @@ def outlooks(rig: Rig) -> list[Outlook]:
     inputs, problems, found = rig.inputs, Problems(), []
     if not inputs.clusters(inputs.ranking_split):
         advice = "Add cases, or give `splits` a `validation` share."
-        problems.add(inputs.locate(("splits",)), f"Candidates are ranked on validation cases, and there are none. {advice}")
+        problems.add(
+            inputs.locate(("splits",)),
+            f"Candidates are ranked on validation cases, and there are none. {advice}",
+        )
     train = list(map(example_of, inputs.split("train")))
     budget = inputs.spec.budget
     for stage in rig.stages:
         with problems.collect(stage.where):
-            found.append(stage.optimizer.outlook(inputs.subject, train, budget.max_candidates, budget.patience))
+            found.append(
+                stage.optimizer.outlook(inputs.subject, train, budget.max_candidates, budget.patience)
+            )
     problems.raise_any()
     return found
 
 
-async def search(session: Session, pacer: Pacer, roster: Roster, round: int, start: Candidate, before: int) -> Searched:
+async def search(
+    session: Session, pacer: Pacer, roster: Roster, round: int, start: Candidate, before: int
+) -> Searched:
     """`before` is the number of candidates that earlier rounds evaluated."""
     shortlist: list[str] = []
     stop_reason = None
     stages = session.rig.stages
     for index, stage in enumerate(stages):
-        bench = TrainBench(session, pacer, roster, Turn(stage, f"{round}.{index}", len(stages) - index, before))
+        bench = TrainBench(
+            session, pacer, roster, Turn(stage, f"{round}.{index}", len(stages) - index, before)
+        )
         found = await stage.optimizer.search(bench, start)
         session.ledger.raise_if_stopped()
         shortlist = [*(candidate.id for candidate in found.shortlist), *shortlist]
@@ -71,17 +81,19 @@ def check_budget(session: Session, pacer: Pacer, outlooks: Sequence[Outlook], st
 
     least, usual = spare([each.least for each in outlooks]), spare([each.expected for each in outlooks])
     advice = [
-        f"Raise `budget.{cap}` to at least {_figure(cap, float(caps[cap]) - left)}"
-        f" (a full search takes about {_figure(cap, float(caps[cap]) - min(usual[cap], left))})."
+        f"Raise `budget.{cap}` to at least {cap_amount(cap, float(caps[cap]) - left)}"
+        f" (a full search takes about {cap_amount(cap, float(caps[cap]) - min(usual[cap], left))})."
         for cap, left in least.items()
         if left < 0
     ]
     if advice:
-        raise Paused("budget", f"The budget is too small for a search, its validation and the gate. {' '.join(advice)}")
+        raise Paused(
+            "budget", f"The budget is too small for a search, its validation and the gate. {' '.join(advice)}"
+        )
 
 
-def _figure(cap: str, amount: float) -> str:
+def cap_amount(cap: str, amount: float) -> str:
+    """Rounded up, so that a cap set to it will do."""
     if cap != "max_cost_usd":
         return str(math.ceil(amount))
-    step = 10.0 ** (math.floor(math.log10(amount)) - 1)
-    return dollars(math.ceil(amount / step) * step + 0.0)
+    return dollars(Context(prec=2, rounding=ROUND_CEILING).create_decimal(repr(amount)))

@@ -69,7 +69,11 @@ class Session:
         self.inputs = self.rig.inputs
         self.fresh: bool = ledger.totals.begin.get("fresh", opening.fresh)
         self.cashier = Cashier(
-            ledger, store, reuse=not self.fresh, concurrency=self.inputs.spec.concurrency, notify=self.rig.notify
+            ledger,
+            store,
+            reuse=not self.fresh,
+            concurrency=self.inputs.spec.concurrency,
+            notify=self.rig.notify,
         )
         self.evaluator = Evaluator(self.rig, store, ledger, self.cashier, self._on_unit)
         self.progress = Progress(self.run.id)
@@ -79,8 +83,8 @@ class Session:
         last = ledger.totals.last
         if last.get("type") == "end" and last["evidence"] != self.evaluator.evidence.fingerprint():
             raise IntegrityError(
-                f"store.sqlite: the units of {self.run.id} are not those that its journal records. Restore the "
-                "state folder from a backup, or measure again with `--fresh`."
+                f"store.sqlite: the units of {self.run.id} are not those that its journal records. "
+                "Restore the state folder from a backup, or measure again with `--fresh`."
             )
 
     @property
@@ -192,7 +196,9 @@ class Session:
         progress.reused = max(progress.done - paid, 0)
         progress.cost_usd, progress.calls = float(whole.cost), whole.calls
         if paid >= 8:
-            progress.seconds_left = (time.monotonic() - self._started) / paid * (progress.total - progress.done)
+            progress.seconds_left = (
+                (time.monotonic() - self._started) / paid * (progress.total - progress.done)
+            )
         self.rig.notify.observer.progress(progress)
 
 

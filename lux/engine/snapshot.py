@@ -53,7 +53,9 @@ def write_snapshot(run: RunFolder, inputs: Inputs, live_parts: Mapping[str, str]
         "candidates": [(candidate.id, candidate.hash) for candidate in inputs.written],
         "subject": {key: getattr(inputs.subject, key) for key in _SUBJECT_KEYS},
         "system_files": dict(inputs.system_files),
-        "assertions": [a.model_dump(mode="json", by_alias=True, exclude_unset=True) for a in inputs.assertions],
+        "assertions": [
+            a.model_dump(mode="json", by_alias=True, exclude_unset=True) for a in inputs.assertions
+        ],
         "cases": [
             (
                 *(case.id, case.prompt, case.fields, case.expected, case.hidden),
@@ -83,23 +85,39 @@ def write_settings(run: RunFolder, inputs: Inputs) -> None:
 def read_snapshot(run: RunFolder, store: Store) -> Snapshot:
     encoded = run.snapshot.read_bytes() if run.snapshot.exists() else b""
     if digest_bytes(encoded) != first_record(run).get("snapshot"):
-        raise IntegrityError(f"{run.snapshot} does not match its hash in the journal. Restore it from a backup.")
+        raise IntegrityError(
+            f"{run.snapshot} does not match its hash in the journal. Restore it from a backup."
+        )
     data = orjson.loads(encoded)
     where = Location(str(run.snapshot))
     stored = {(candidate.id, candidate.hash): candidate for candidate in store.candidates()}
     if missing := [id for id, hash in data["candidates"] if (id, hash) not in stored]:
         raise IntegrityError(f"store.sqlite: the files of candidate `{missing[0]}` are missing.")
     baseline, *variants = (stored[id, hash] for id, hash in data["candidates"])
-    about = {key: tuple(value) if isinstance(value, list) else value for key, value in data["subject"].items()}
+    about: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in data["subject"].items()
+    }
     assertions = [parse_assertion(raw, where) for raw in data["assertions"]]
     cases = tuple(
-        Case(id, prompt, fields, expected, hidden, tuple(assertions[n] for n in numbers), split, tuple(tags), *keys)
+        Case(
+            id,
+            prompt,
+            fields,
+            expected,
+            hidden,
+            tuple(assertions[n] for n in numbers),
+            split,
+            tuple(tags),
+            *keys,
+        )
         for id, prompt, fields, expected, hidden, numbers, split, tags, *keys in data["cases"]
     )
     spec, folder, path = _with_settings(run, Campaign.model_validate(data["spec"]))
     scope = data["scope"] and Scope(**data["scope"])
     subject = Subject(baseline, **about)
-    inputs = Inputs(spec, folder, path, subject, tuple(variants), data["system_files"], cases, lambda _: where, scope)
+    inputs = Inputs(
+        spec, folder, path, subject, tuple(variants), data["system_files"], cases, lambda _: where, scope
+    )
     return Snapshot(inputs, data["live_parts"])
 
 

@@ -24,9 +24,8 @@ from lux.engine.validating import check_written
 from lux.ledger.journal import last_record
 from lux.search.workbench import Proposal
 from lux.spec.load import load_campaign
-from lux.store.database import storage_errors
 from lux.store.folder import RunFolder, StateFolder
-from lux.store.store import Store
+from lux.store.store import Store, reading
 
 
 def opening_for(rig: Rig, state_dir: StateDir, brake: Brake, *, fresh: bool, extend: bool = False) -> Opening:
@@ -41,17 +40,15 @@ def opening_for(rig: Rig, state_dir: StateDir, brake: Brake, *, fresh: bool, ext
 def opening_from_snapshot(run: RunFolder, notify: Notices, brake: Brake) -> Opening:
     if not first_record(run):
         raise InputError(f"Run {run.id} was stopped before it began. Use `lux run` with its campaign.")
-    with storage_errors(run.state):
-        store = Store(run)
-        try:
-            snapshot = read_snapshot(run, store)
-        finally:
-            store.close()
+    with reading(run) as store:
+        snapshot = read_snapshot(run, store)
     problems = Problems()
     rig = Rig(_with_present_limits(snapshot.inputs), notify, problems)
     problems.raise_any()
     parts = live_parts(rig)
-    if not _is_completed(run) and (changed := [name for name in parts if parts[name] != snapshot.live_parts.get(name)]):
+    if not _is_completed(run) and (
+        changed := [name for name in parts if parts[name] != snapshot.live_parts.get(name)]
+    ):
         raise InputError(
             f"The code or endpoint behind the {changed[0]} has changed since {run.id} began. Undo that to "
             "resume it, or use `lux run` for a new run, which reuses all that it can."
@@ -127,4 +124,6 @@ def _result(session: Session) -> RunResult:
 
 def stored_proposals(store: Store) -> tuple[Proposal, ...]:
     entries = map(orjson.loads, store.proposals())
-    return tuple(Proposal(**{k: tuple(v) if isinstance(v, list) else v for k, v in e.items()}) for e in entries)
+    return tuple(
+        Proposal(**e | {"parents": tuple(e["parents"]), "answered": tuple(e["answered"])}) for e in entries
+    )

@@ -25,4 +25,6 @@ def unit_result(job: Job, unit: Unit | None, store: Store) -> UnitResult:
     marks = marks_of(unit, store) or [None] * len(case.assertions)
     reason = failure_reason(case.assertions, marks) if unit.status == "failed" else unit.reason
     output = result.reply.text if result and result.reply.finish != "too_long" else None
-    return UnitResult(*names, unit.status, unit.score, output, reason, results(case.assertions, marks), unit.metrics)
+    return UnitResult(
+        *names, unit.status, unit.score, output, reason, results(case.assertions, marks), unit.metrics
+    )

@@ -56,5 +56,7 @@ async def check_written(inputs: Inputs, notify: Notices) -> None:
             if candidate is inputs.baseline:
                 notify(f"The baseline fails `subject.validate`: {reason}")
             else:
-                problems.add(inputs.locate(("variants", candidate.id)), f"It fails `subject.validate`: {reason}")
+                problems.add(
+                    inputs.locate(("variants", candidate.id)), f"It fails `subject.validate`: {reason}"
+                )
     problems.raise_any()

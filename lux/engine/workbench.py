@@ -42,7 +42,9 @@ class Roster:
 
     def adopt(self, candidate: Candidate, kind: str) -> Candidate:
         if candidate.hash not in self._by_hash:
-            number = 1 + sum(id.startswith(f"{kind}-") and id.rpartition("-")[2].isdigit() for id in self.by_id)
+            number = 1 + sum(
+                id.startswith(f"{kind}-") and id.rpartition("-")[2].isdigit() for id in self.by_id
+            )
             named = candidate.named(f"{kind}-{number}")
             self.by_id[named.id] = self._by_hash[named.hash] = named
             self._store.add_candidate(named)
@@ -94,7 +96,9 @@ class TrainBench:
         traces = []
         for example in examples:
             # A resumed run already holds later units, which the first pass could not have seen here.
-            if (candidate.hash, example.id) in self._asked and (units := self._scored_units(candidate, example)):
+            if (candidate.hash, example.id) in self._asked and (
+                units := self._scored_units(candidate, example)
+            ):
                 traces.append(self._trace(example, min(units, key=lambda u: (u.status == "passed", u.score))))
         return traces
 

@@ -19,7 +19,7 @@ from lux.core.text import shorten, storable
 from lux.ledger.ledger import Ledger, Purpose, Reservation
 from lux.ledger.prices import Tariff
 from lux.ledger.totals import Largest
-from lux.models.provider import Blocked, CallFailed, InDoubt, Refused, TooLong
+from lux.models.provider import Blocked, CallFailed, InDoubt, Mended, Refused, TooLong
 from lux.models.throttle import Throttle, backoff
 from lux.store.rows import Result
 from lux.store.store import Store
@@ -131,8 +131,12 @@ class Cashier:
             except (Refused, InDoubt) as failure:
                 retry_after = failure.retry_after if isinstance(failure, Refused) else None
                 # While others get through, a 429 is the rate limit at work and no outage.
-                excused = isinstance(failure, Refused) and failure.throttled and throttle.successes > successes
-                retries += not excused or not meter.max_retries
+                excused = (
+                    isinstance(failure, Refused) and failure.throttled and throttle.successes > successes
+                )
+                # The provider has mended its own request, which it does only once.
+                mended = isinstance(failure, Mended)
+                retries += not (mended or (excused and meter.max_retries))
                 if not failure.retry or retries > meter.max_retries or (retry_after or 0) > _LONGEST_WAIT:
                     raise UnitError(f"{meter.label}: {storable(redact(str(failure)))}") from None
                 await self._ledger.until_stopped(backoff(max(retries, 1), retry_after))
@@ -174,7 +178,9 @@ class Cashier:
         latency_ms = round((time.perf_counter() - started) * 1000, 1)
         if reply.model is not None:
             reply = replace(reply, model=shorten(storable(str(reply.model))))
-        return self._settle(meter, Result(call.key, self._store.run, attempt, reply, *meter.charge(reply), latency_ms))
+        return self._settle(
+            meter, Result(call.key, self._store.run, attempt, reply, *meter.charge(reply), latency_ms)
+        )
 
     def _reservation(self, meter: Meter, ceiling: Usage | None) -> Reservation:
         """The worst case, or the most that this model has really charged if that is more."""

@@ -10,7 +10,7 @@ from lux.core.replies import Finish, Message, Reply
 from lux.models import wire
 from lux.models.failures import ServerError
 from lux.models.http import HttpProvider, chat_messages
-from lux.models.provider import CallFailed, Refused, Setting
+from lux.models.provider import CallFailed, Mended, Setting
 from lux.spec.model import ModelSpec
 
 _OLD_CAP, _NEW_CAP = "max_tokens", "max_completion_tokens"
@@ -73,7 +73,7 @@ class OpenAIProvider(HttpProvider):
         rejected = error.status in (400, 422) and error.mentions(sent) and _NO_SUCH_FIELD.search(error.text)
         if may_switch and rejected:
             self._cap = other
-            return Refused(f"The server wants `{other}`, not `{sent}`.", retry=True, retry_after=0)
+            return Mended(f"The server wants `{other}`, not `{sent}`.")
         return super()._failure(error, request)
 
     def _overrun_advice(self, request: wire.Fields) -> str:

@@ -33,6 +33,13 @@ class Refused(CallFailed):
         self.throttled = throttled
 
 
+class Mended(Refused):
+    """Turned away for a fault in the request that the provider has now put right. It costs no retry."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, retry=True, retry_after=0)
+
+
 class Blocked(CallFailed):
     """Turned away for a reason that every call shares, such as a bad key. The run pauses at once."""
 

@@ -18,7 +18,8 @@ CREATE INDEX results_by_run ON results (run, attempt);
 CREATE TABLE reuses (run TEXT, key TEXT, source TEXT, PRIMARY KEY (run, key)) WITHOUT ROWID;
 CREATE TABLE grades (key TEXT, hash TEXT, body BLOB, PRIMARY KEY (key, hash)) WITHOUT ROWID;
 CREATE TABLE units (
-    run TEXT, candidate TEXT, split TEXT, profile TEXT, case_id TEXT, repetition INTEGER, hash TEXT, body BLOB,
+    run TEXT, candidate TEXT, split TEXT, profile TEXT, case_id TEXT, repetition INTEGER,
+    hash TEXT, body BLOB,
     PRIMARY KEY (run, candidate, split, profile, case_id, repetition)
 ) WITHOUT ROWID;
 CREATE TABLE blobs (hash TEXT PRIMARY KEY, data BLOB);

@@ -69,7 +69,9 @@ class Result:
         cost = None if data["usd"] is None else Decimal(data["usd"])
         price = data["price"] and Price(*map(Decimal, data["price"]))
         usage = data["usage"] and Usage(*data["usage"])
-        reply = Reply(data["text"], usage, None if price else cost, data["model"], data["finish"], data["metrics"])
+        reply = Reply(
+            data["text"], usage, None if price else cost, data["model"], data["finish"], data["metrics"]
+        )
         return cls(key, run, attempt, reply, price, cost, data["ms"], hash)
 
 
@@ -91,10 +93,10 @@ class Unit:
     basis: str
     metrics: Mapping[str, float]
     key: str
-    source: str | None
+    source: str | None = None
     """The run that paid for its result, or None if it has none."""
-    result: str | None
-    grades: tuple[tuple[str, str] | None, ...]
+    result: str | None = None
+    grades: tuple[tuple[str, str] | None, ...] = ()
     """The key and hash of each assertion's grade."""
     grading_errors: int = 0
     carried: bool = False

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 
 import orjson
 
 from lux.core.errors import IntegrityError
 from lux.core.hashing import digest_bytes
-from lux.store.database import connect
+from lux.store.database import connect, storage_errors
 from lux.store.folder import RunFolder
 from lux.store.rows import Result, Unit, check_seal, seal
 from lux.subjects.candidate import Candidate
@@ -176,3 +177,9 @@ class Store:
     def add_look(self, look: str, inputs: Iterable[str]) -> None:
         for input in inputs:
             self._queue("INSERT OR IGNORE INTO looks VALUES (?, ?)", input, look)
+
+
+@contextmanager
+def reading(run: RunFolder) -> Iterator[Store]:
+    with storage_errors(run.state), closing(Store(run)) as store:
+        yield store

@@ -1,0 +1,3 @@
+from lux.cli import main
+
+main()

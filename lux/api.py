@@ -1,0 +1,157 @@
+"""lux from Python. Each function does what the command of that name does, and returns what `--json` prints.
+
+A run that pauses is a result, with `status == "paused"`. Bad input raises `lux.InputError`.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TypedDict, TypeVar, Unpack
+
+from lux.core.errors import InputError, suggest
+from lux.engine import auditing, evaluating, planning, tuning
+from lux.engine.auditing import AuditResult
+from lux.engine.blocking import run_blocking
+from lux.engine.evaluating import Selection
+from lux.engine.loading import Source, load
+from lux.engine.observer import Notices, Observer
+from lux.engine.planning import PlanResult
+from lux.engine.results import EvalResult, Outcome, RunResult
+from lux.engine.runs import StateDir, find_run, latest_run
+from lux.engine.session import Brake, Opening
+from lux.spec.campaign import Campaign
+from lux.store.folder import RunFolder, StateFolder
+
+Result = TypeVar("Result", bound=Outcome)
+Names = str | Sequence[str]
+
+
+class Options(TypedDict, total=False):
+    state_dir: StateDir
+    fresh: bool
+    observer: Observer
+
+
+class RunOptions(Options, total=False):
+    extend: bool
+
+
+class EvalOptions(Options, total=False):
+    candidate: str
+    split: Names
+    profile: Names
+    case: Names
+    tag: Names
+    repeat: int | None
+    skip_judge: bool
+
+
+def run(campaign: Source, **options: Unpack[RunOptions]) -> RunResult:
+    """Run the campaign, or go on with it if it was begun."""
+    opening = open_run(campaign, **options)
+    return _raising_interrupt(conduct_run(opening, extend=options.get("extend", False)))
+
+
+async def run_async(campaign: Source, **options: Unpack[RunOptions]) -> RunResult:
+    opening = await asyncio.to_thread(open_run, campaign, **options)
+    return await tuning.tune(opening, extend=options.get("extend", False))
+
+
+def resume(
+    run: Source, *, state_dir: StateDir = None, observer: Observer | None = None
+) -> RunResult | EvalResult:
+    """Go on from the run's own snapshot."""
+    return _raising_interrupt(conduct_resumed(run, state_dir, observer))
+
+
+def evaluate(campaign: Source, **options: Unpack[EvalOptions]) -> EvalResult:
+    """Score one candidate, with no search."""
+    return _raising_interrupt(conduct_eval(open_eval(campaign, **options)))
+
+
+async def evaluate_async(campaign: Source, **options: Unpack[EvalOptions]) -> EvalResult:
+    return await evaluating.evaluate(await asyncio.to_thread(open_eval, campaign, **options))
+
+
+def plan(campaign: Source, *, state_dir: StateDir = None, fresh: bool = False) -> PlanResult:
+    """What a run would take. Spends nothing."""
+    return planning.plan(load(campaign, Notices(Observer())), state_dir, fresh=fresh)
+
+
+async def plan_async(campaign: Source, *, state_dir: StateDir = None, fresh: bool = False) -> PlanResult:
+    return await asyncio.to_thread(plan, campaign, state_dir=state_dir, fresh=fresh)
+
+
+def audit(run: Source, *, state_dir: StateDir = None, by: Names = (), head: str | None = None) -> AuditResult:
+    """Verify a run and total its spend. Damage is a result, with `ok` false."""
+    return auditing.audit(_run_folder(run, state_dir), list(dict.fromkeys(_listed(by))), head)
+
+
+async def audit_async(
+    run: Source, *, state_dir: StateDir = None, by: Names = (), head: str | None = None
+) -> AuditResult:
+    return await asyncio.to_thread(audit, run, state_dir=state_dir, by=by, head=head)
+
+
+def open_run(campaign: Source, **options: Unpack[RunOptions]) -> Opening:
+    _refuse_unknown(options, RunOptions.__optional_keys__)
+    rig = load(campaign, Notices(options.get("observer") or Observer()))
+    fresh, extend = options.get("fresh", False), options.get("extend", False)
+    return tuning.opening_for(rig, options.get("state_dir"), Brake(), fresh=fresh, extend=extend)
+
+
+def open_eval(campaign: Source, **options: Unpack[EvalOptions]) -> Opening:
+    _refuse_unknown(options, EvalOptions.__optional_keys__)
+    selection = Selection(
+        options.get("candidate") or Selection.candidate,
+        _listed(options.get("split", ())),
+        _listed(options.get("profile", ())),
+        _listed(options.get("case", ())),
+        _listed(options.get("tag", ())),
+        options.get("repeat"),
+        options.get("skip_judge", False),
+    )
+    state_dir = options.get("state_dir")
+    rig = load(campaign, Notices(options.get("observer") or Observer()), skip_judge=selection.skip_judge)
+    rig = evaluating.narrowed(rig, selection, state_dir)
+    return tuning.opening_for(rig, state_dir, Brake(), fresh=options.get("fresh", False))
+
+
+def conduct_run(opening: Opening, *, extend: bool = False) -> RunResult:
+    return run_blocking(lambda: tuning.tune(opening, extend=extend), opening.brake)
+
+
+def conduct_eval(opening: Opening) -> EvalResult:
+    return run_blocking(lambda: evaluating.evaluate(opening), opening.brake)
+
+
+def conduct_resumed(run: Source, state_dir: StateDir, observer: Observer | None) -> RunResult | EvalResult:
+    opening = tuning.opening_from_snapshot(
+        _run_folder(run, state_dir), Notices(observer or Observer()), Brake()
+    )
+    return conduct_eval(opening) if opening.rig.inputs.scope else conduct_run(opening)
+
+
+def _run_folder(run: Source, state_dir: StateDir) -> RunFolder:
+    if isinstance(run, Campaign):
+        return latest_run(StateFolder.choose(state_dir, Path.cwd()), run.id)
+    return find_run(os.fspath(run), state_dir)
+
+
+def _raising_interrupt(result: Result) -> Result:
+    """The calls in flight have settled, so Ctrl-C can now stop the caller too."""
+    if result.status == "interrupted":
+        raise KeyboardInterrupt
+    return result
+
+
+def _listed(names: Names) -> Sequence[str]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _refuse_unknown(options: Mapping[str, object], known: frozenset[str]) -> None:
+    for name in options.keys() - known:
+        raise InputError(f"Unknown option `{name}`. {suggest(name, sorted(known))}")

@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+import click
+
+from lux.cli import options
+from lux.cli.output import Output
+
+
+@click.command("diff", short_help="Show the winner against the baseline, as a patch.")
+@options.run_argument
+@click.option("--candidate", metavar="ID", help="Another candidate than the winner.")
+@options.state_dir_option
+@options.json_option
+@click.pass_obj
+def command(output: Output, run: str, candidate: str | None, state_dir: str | None) -> None:
+    """Print the change from the baseline of RUN to its winner. Paths start from the campaign's folder."""
+    from lux.engine.diffing import diff
+    from lux.engine.runs import find_run
+
+    result = diff(find_run(run, state_dir, prefer_tuning=True), candidate)
+    if output.as_json:
+        output.json(result)
+    elif result.patch:
+        output.raw(result.patch)
+    else:
+        click.echo("The baseline stands, so nothing differs. Give --candidate to see another.", err=True)
