@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from lux.engine.observer import Observer
     from lux.engine.planning import PlanResult
     from lux.engine.results import EvalResult, RunResult
-    from lux.grading.grade import Grade
+    from lux.grading.grade import Grade, Run
     from lux.spec.campaign import Campaign
 
 _HOMES = {
@@ -30,12 +30,12 @@ _HOMES = {
     "lux.engine.planning": "PlanResult",
     "lux.engine.results": "EvalResult RunResult",
     "lux.core.plain": "to_json",
-    "lux.grading.grade": "Grade",
+    "lux.grading.grade": "Grade Run",
     "lux.spec.campaign": "Campaign",
 }
 __all__ = [
     "AuditResult", "Campaign", "EvalResult", "Grade", "InputError", "IntegrityError", "LuxError", "Observer",
-    "Paused", "PlanResult", "Reply", "RunBusy", "RunResult", "Task", "Usage", "__version__", "audit",
+    "Paused", "PlanResult", "Reply", "Run", "RunBusy", "RunResult", "Task", "Usage", "__version__", "audit",
     "audit_async", "evaluate", "evaluate_async", "plan", "plan_async", "resume", "run", "run_async",
     "to_json",
 ]  # fmt: skip

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+from importlib.util import find_spec
 from typing import NoReturn
 
 import click
@@ -13,7 +14,11 @@ import click
 from lux.cli.output import Output
 from lux.core.version import __version__
 
-COMMANDS = ("plan", "run", "resume", "status", "eval", "diff", "audit", "schema")
+_ORDER = (
+    *("init", "plan", "doctor", "run", "resume", "status", "eval", "compare", "grade", "annotate"),
+    *("diagnose", "show", "diff", "report", "view", "audit", "apply", "schema", "upgrade", "gc", "skills"),
+)
+COMMANDS = tuple(name for name in _ORDER if find_spec(f"lux.cli.{name}"))
 
 
 class LazyGroup(click.Group):
