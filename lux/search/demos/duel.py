@@ -74,9 +74,10 @@ class Scoreboard:
             return [scores[example.id] - bar[example.id] for example in part if example.id in scores]
 
         on_weak = await differences(weak)
-        promising = sum(on_weak) > _LEAST_SHARE_FIXED * sum(1 - bar[example.id] for example in weak)
         if sum(on_weak) <= _ROUNDING:
-            return _verdict(on_weak, -1 / len(cases), won=False)
+            # Nothing is known of what it breaks, so it must not pass for a close second.
+            return _verdict(on_weak, -1, won=False)
+        promising = sum(on_weak) > _LEAST_SHARE_FIXED * sum(1 - bar[example.id] for example in weak)
         on_strong: list[float] = []
         projected = sum(on_weak)
         for start in range(0, len(strong), BATCH):
