@@ -1,0 +1,133 @@
+"""`lux annotate`: find the stored outputs that can be labelled, and record labels on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lux.core.errors import InputError, nearest
+from lux.core.hashing import digest
+from lux.engine.evaluator import Job
+from lux.engine.evidence import result_of
+from lux.engine.run_units import RunUnits, run_units
+from lux.engine.runs import StateDir
+from lux.engine.unit_results import locator
+from lux.store.folder import RunFolder, StateFolder
+from lux.store.labels import Label, Labelled, Labeller, add_labels, read_labels
+from lux.store.rows import Unit
+
+_LOCATOR_PARTS = 5
+
+
+@dataclass(frozen=True)
+class Annotated:
+    recorded: int
+    unchanged: int
+    """Labels that were already there, or that a model gave where a person has."""
+    labelled: int
+    """The campaign's outputs that now have a label."""
+    model_labelled: int
+
+
+def labelled_of(stored: RunUnits, job: Job, unit: Unit) -> Labelled | None:
+    """None if the unit has no whole reply, as a judge is never asked about those."""
+    result, case = result_of(unit, stored.store), job.case
+    if result is None or result.reply.finish != "stop" or not result.reply.text.strip():
+        return None
+    return Labelled(
+        stored.inputs.spec.id,
+        locator(stored.run.id, job),
+        case.input_key,
+        case.cluster,
+        case.prompt,
+        dict(case.grader_values),
+        result.reply.text,
+    )
+
+
+def outputs_of(run: RunFolder, candidates: Sequence[str] = (), splits: Sequence[str] = ()) -> list[Labelled]:
+    """Each distinct output once, shuffled, so that whoever stops early has labelled a fair sample."""
+    distinct: dict[str, Labelled] = {}
+    with run_units(run) as stored:
+        for job, unit in stored.chosen(candidates, splits, test=False):
+            if output := labelled_of(stored, job, unit):
+                distinct.setdefault(output.output_hash, output)
+    return [distinct[key] for key in sorted(distinct, key=lambda key: digest("label-order/1", key))]
+
+
+def is_locator(name: str) -> bool:
+    parts = name.split("/")
+    return len(parts) == _LOCATOR_PARTS and parts[-1].isdecimal() and not Path(name).exists()
+
+
+class Outputs:
+    """Finds outputs by locator, reading each run once."""
+
+    def __init__(self, state: StateFolder) -> None:
+        self._state = state
+        self._by_run: dict[str, dict[str, Labelled | None]] = {}
+
+    def at(self, name: str) -> Labelled:
+        if not is_locator(name):
+            raise InputError(f"`{name}` is not a locator. Write RUN/CANDIDATE/PROFILE/CASE/REPETITION.")
+        outputs = self._of(name.partition("/")[0])
+        if name not in outputs:
+            close = nearest(name, list(outputs)[:2000])
+            raise InputError(f"There is no unit `{name}`." + f" Did you mean `{close}`?" * bool(close))
+        if (output := outputs[name]) is None:
+            raise InputError(f"`{name}` has no whole reply, so there is nothing to label.")
+        return output
+
+    def _of(self, run_id: str) -> dict[str, Labelled | None]:
+        if run_id not in self._by_run:
+            if not (run := self._state.run(run_id)).journal.is_file():
+                raise InputError(
+                    f"There is no run `{run_id}` in {self._state.path}. "
+                    "Go to the campaign's folder, or give `--state-dir`."
+                )
+            with run_units(run) as stored:
+                self._by_run[run_id] = {
+                    locator(run_id, job): labelled_of(stored, job, unit) for job, unit in stored.units
+                }
+        return self._by_run[run_id]
+
+
+def record(state: StateFolder, labels: Sequence[Label]) -> Annotated:
+    known = read_labels(state)
+    new = [label for label in labels if _is_news(label, known.get(label.on.output_hash))]
+    if new:
+        add_labels(state, new)
+    known |= {label.on.output_hash: label for label in new}
+    campaigns = {label.on.campaign for label in labels}
+    ours = [label for label in known.values() if not campaigns or label.on.campaign in campaigns]
+    return Annotated(len(new), len(labels) - len(new), len(ours), sum(each.by == "model" for each in ours))
+
+
+def _is_news(label: Label, earlier: Label | None) -> bool:
+    if earlier is None:
+        return True
+    if label.by != earlier.by:
+        return label.by == "person"
+    return (label.passed, label.score, label.note) != (earlier.passed, earlier.score, earlier.note)
+
+
+def annotate(
+    locator: str,
+    *,
+    passed: bool | None = None,
+    score: float | None = None,
+    note: str = "",
+    by: Labeller = "person",
+    name: str = "",
+    state_dir: StateDir = None,
+) -> Annotated:
+    """Label the output of one stored unit."""
+    state = StateFolder.choose(state_dir, Path.cwd())
+    return record(state, [Label(Outputs(state).at(locator), passed, score, note, by, name)])
+
+
+def label_at(locator: str, state_dir: StateDir = None) -> Label | None:
+    """The label in force for a unit's output."""
+    state = StateFolder.choose(state_dir, Path.cwd())
+    return read_labels(state).get(Outputs(state).at(locator).output_hash)
