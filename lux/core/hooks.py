@@ -16,12 +16,11 @@ from lux.core.errors import InputError, Paused, nearest, suggest
 from lux.core.hashing import digest
 from lux.core.hook_files import Watch, import_roots, is_users, local_modules, matching_files
 from lux.core.hook_modules import Scope
+from lux.core.secrets import redact
 from lux.core.text import shorten, storable
 from lux.core.threads import on_thread
 
 _NAME = re.compile(r"\w+(\.\w+)*:\w+(\.\w+)*")
-_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_SHORTEST_SECRET = 8
 
 
 class HookFailed(Exception):
@@ -151,7 +150,7 @@ class Hook:
         own = [(path, line) for path, line in places if path.is_absolute() and is_users(path)]
         own = [place for place in own if self._folder in place[0].parents] or own
         where = f"{self._relative(own[-1][0])}:{own[-1][1]}" if own else self.name
-        text = shorten(_without_secrets(_message(error)), 1000)
+        text = shorten(redact(_message(error)), 1000)
         return f"{type(error).__name__}{': ' if text else ''}{text} ({where})"
 
     def _relative(self, path: Path) -> str:
@@ -177,11 +176,3 @@ def _message(error: BaseException) -> str:
         return storable(str(error.msg if isinstance(error, SyntaxError) else error))
     except Exception:
         return ""
-
-
-def _without_secrets(text: str) -> str:
-    """The hook's own client may quote its key in an error, and the message is stored."""
-    for name, value in list(os.environ.items()):
-        if len(value.strip()) >= _SHORTEST_SECRET and _SECRET_VARIABLE.search(name):
-            text = text.replace(value.strip(), f"${name}")
-    return text

@@ -6,14 +6,15 @@ import asyncio
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
+
+from lux.core.threads import on_thread
 
 MAX_OUTPUT_BYTES = 64_000
-# How long to wait for the last output, when a process that left the group still holds the pipe.
-_DRAIN_SECONDS = 1
+_LARGEST_PIPE = 2**20
 
 # Leads the command's process group, and kills it when its input closes, as it does however lux dies.
 # It is told the command's id, because some programs, such as `timeout`, start a group of their own.
@@ -42,32 +43,28 @@ async def run_command(
     stdin: bytes = b"",
 ) -> Finished:
     """`env` is the whole environment; None inherits lux's. A program that cannot start raises `OSError`."""
-    with _start_watchdog() as watchdog:
-        transport, command = await asyncio.get_running_loop().subprocess_exec(
-            _Command,
-            *argv,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            process_group=watchdog.pid,
-        )
+    loop = asyncio.get_running_loop()
+    output = bytearray()
+    # asyncio's own subprocesses wait for the pipes to close, which a grandchild can put off for ever.
+    with _watchdog() as watchdog, _start(argv, cwd, env, stdin, watchdog.pid) as command:
+        assert watchdog.stdin is not None and command.stdout is not None
+        pipe = command.stdout.fileno()
         try:
             with suppress(BrokenPipeError):
-                assert watchdog.stdin is not None
-                watchdog.stdin.write(b"%d\n" % transport.get_pid())
-            feed = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
-            feed.write(stdin)
-            feed.close()
-            in_time, _ = await asyncio.wait([command.exited], timeout=timeout)
+                watchdog.stdin.write(b"%d\n" % command.pid)
+            os.set_blocking(pipe, False)
+            loop.add_reader(pipe, lambda: _read(pipe, output) or loop.remove_reader(pipe))
+            code = await asyncio.wait_for(on_thread(command.wait), timeout)
+        except TimeoutError:
+            code = None
         finally:
-            await _end(transport, command, watchdog.pid)
-    code = transport.get_returncode() if in_time else None
-    return Finished(code, command.output.decode(errors="replace"), timed_out=not in_time)
+            _kill_groups(command.pid, watchdog.pid)
+            loop.remove_reader(pipe)
+        _read(pipe, output)
+    return Finished(code, output.decode(errors="replace"), timed_out=code is None)
 
 
-def _start_watchdog() -> subprocess.Popen[bytes]:
+def _watchdog() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         ["/bin/sh", "-c", _WATCHDOG],
         bufsize=0,
@@ -79,32 +76,37 @@ def _start_watchdog() -> subprocess.Popen[bytes]:
     )
 
 
-async def _end(transport: asyncio.SubprocessTransport, command: _Command, group: int) -> None:
-    for leader in (transport.get_pid(), group):
+def _start(
+    argv: Sequence[str], cwd: str | os.PathLike[str], env: Mapping[str, str] | None, stdin: bytes, group: int
+) -> subprocess.Popen[bytes]:
+    # A file with no name, so that a command that never reads its input blocks nothing.
+    with tempfile.TemporaryFile() as feed:
+        feed.write(stdin)
+        feed.seek(0)
+        return subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=feed,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=group,
+        )
+
+
+def _read(pipe: int, output: bytearray) -> bool:
+    """Add what the pipe holds to the end of `output`. False once the pipe has closed."""
+    try:
+        data = os.read(pipe, _LARGEST_PIPE)
+    except BlockingIOError:
+        return True
+    output += data
+    del output[:-MAX_OUTPUT_BYTES]
+    return bool(data)
+
+
+def _kill_groups(*leaders: int) -> None:
+    for leader in leaders:
         # macOS refuses to signal a group that holds only dead processes.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(leader, signal.SIGKILL)
-    try:
-        await asyncio.wait([command.exited, command.drained], timeout=_DRAIN_SECONDS)
-    finally:
-        transport.close()
-
-
-class _Command(asyncio.SubprocessProtocol):
-    """Tells the command's exit apart from the end of its output, which its children can hold open."""
-
-    def __init__(self) -> None:
-        self.output = bytearray()
-        self.exited: asyncio.Future[None] = asyncio.Future()
-        self.drained: asyncio.Future[None] = asyncio.Future()
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.output += data
-        del self.output[:-MAX_OUTPUT_BYTES]
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self.drained.set_result(None)
-
-    def process_exited(self) -> None:
-        self.exited.set_result(None)

@@ -24,7 +24,7 @@ async def on_thread(function: Callable[[], T]) -> T:
         inbox = _idle.pop()
     except IndexError:
         inbox = SimpleQueue()
-        threading.Thread(target=_serve, args=(inbox,), name="lux-hook", daemon=True).start()
+        threading.Thread(target=_serve, args=(inbox,), name="lux-worker", daemon=True).start()
     context = contextvars.copy_context()
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()

@@ -17,11 +17,13 @@ from pydantic import (
     JsonValue,
     ModelWrapValidatorHandler,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from lux.core.errors import InputError, nearest, suggest
+from lux.core.text import storable
 from lux.core.yaml_source import is_null, resolved
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -34,7 +36,7 @@ def snake_case(key: str) -> str:
 
 def custom_error(loc: tuple[str | int, ...], message: str, **context: object) -> InitErrorDetails:
     """With `meant`, the fault is in the key itself, which stands for that key or else for none."""
-    error = PydanticCustomError("lux", "{message}", {"message": message, **context})
+    error = PydanticCustomError("lux", "{message}", {"message": storable(message), **context})
     return {"type": error, "loc": loc, "input": None}
 
 
@@ -65,8 +67,9 @@ class Spec(BaseModel):
 
     @classmethod
     def shorthand_schema(cls) -> dict[str, object] | None:
-        """The JSON Schema of the short form, if there is one."""
-        return None
+        """The JSON Schema of the short form, if there is one. Default: any scalar."""
+        has_one = any("from_shorthand" in vars(base) for base in cls.__mro__ if base is not Spec)
+        return {"type": ["string", "number"]} if has_one else None
 
     @classmethod
     def keeps_null(cls, key: str) -> bool:
@@ -131,7 +134,12 @@ def _matching(pattern: str, advice: str) -> Callable[[str], str]:
     return check
 
 
-Duration = Annotated[float, Field(gt=0), BeforeValidator(_seconds, json_schema_input_type=float | str)]
+Duration = Annotated[
+    float,
+    Field(gt=0),
+    BeforeValidator(_seconds),
+    WithJsonSchema({"type": ["number", "string"], "exclusiveMinimum": 0}),
+]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 PositiveCount = Annotated[int, Field(ge=1, lt=2**53)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -116,7 +116,7 @@ class Campaign(Spec):
     hidden: Texts = ()
     """Columns that, like `expected`, only grading may see."""
     defaults: Defaults = Field(default_factory=Defaults)
-    """For each case that does not set its own."""
+    """The prompt and assertions of each case that does not set its own."""
     splits: Splits | None = None
     """How the cases divide into train, validation and test."""
     profiles: Annotated[dict[Name, Profile], Field(min_length=1)]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 
-from pydantic import ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import ConfigDict, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from lux.core.errors import nearest, suggest
 from lux.core.yaml_source import is_null
@@ -42,6 +43,15 @@ def chosen_by(key: str, models: Mapping[str, type[Spec]], default: str | None = 
         return models[name].model_validate(value)
 
     return WrapValidator(choose)
+
+
+def named_by(key: str) -> ConfigDict:
+    """For a model whose `key` goes without saying in Python, but must be written in a file."""
+
+    def require(schema: dict[str, Any]) -> None:
+        schema["required"] = [key, *schema.get("required", ())]
+
+    return ConfigDict(json_schema_extra=require)
 
 
 def _owners(key: str, models: Mapping[str, type[Spec]]) -> list[str]:

@@ -7,12 +7,14 @@ from typing import Annotated, Literal, Self
 from pydantic import SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from lux.spec.base import HookName, PositiveCount, Spec
-from lux.spec.choice import chosen_by
+from lux.spec.choice import chosen_by, named_by
 from lux.spec.model import ModelSpec
 
 
 class DemosSpec(Spec):
     """Searches for the set and order of train cases to show as chat turns."""
+
+    model_config = named_by("type")
 
     type: Literal["demos"] = "demos"
     max_demos: PositiveCount = 12
@@ -25,6 +27,8 @@ class DemosSpec(Spec):
 
 class ReflectiveSpec(Spec):
     """Has a model read a candidate's failures and rewrite it."""
+
+    model_config = named_by("type")
 
     type: Literal["reflective"] = "reflective"
     model: ModelSpec | None = None

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator
 
 from lux.spec.base import Dollars, Duration, HookName, PathText, Spec, Texts
-from lux.spec.choice import chosen_by
+from lux.spec.choice import chosen_by, named_by
 from lux.spec.model import ModelSpec
 
 
@@ -39,9 +39,15 @@ class ChatProfile(Spec):
             raise ValueError(f"A profile is keys and values. Write `{{model: {value or 'provider/name'}}}`.")
         return value
 
+    @classmethod
+    def shorthand_schema(cls) -> None:
+        return None
+
 
 class PythonProfile(Spec):
     """Calls a function of yours with each task."""
+
+    model_config = named_by("driver")
 
     driver: Literal["python"] = "python"
     function: HookName

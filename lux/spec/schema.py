@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue, models_json_schema
@@ -41,14 +41,20 @@ class _AsWritten(GenerateJsonSchema):
         return described
 
 
-def campaign_schema(assertions: Sequence[type[AssertionSpec]]) -> dict[str, Any]:
-    models: list[type[Spec]] = list(dict.fromkeys([Campaign, *assertions]))
+def campaign_schema(
+    assertions: Sequence[type[AssertionSpec]] | Mapping[str, type[AssertionSpec]],
+) -> dict[str, Any]:
+    """Given the assertions by name, the schema also ties each `type` to its own keys."""
+    named, classes = (
+        (assertions, assertions.values()) if isinstance(assertions, Mapping) else ({}, assertions)
+    )
+    models: list[type[Spec]] = list(dict.fromkeys([Campaign, *classes]))
     references, document = models_json_schema(
         [(model, "validation") for model in models], schema_generator=_AsWritten
     )
     definitions = document["$defs"]
     campaign = definitions.pop("Campaign")
-    known = [references[model, "validation"] for model in models[1:]]
+    known = [references[model, "validation"] | _type_names(model, named) for model in models[1:]]
     definitions["Assertion"] = {"anyOf": known} if known else {"type": "object", "required": ["type"]}
     some_assertions = _one_or_more({"$ref": "#/$defs/Assertion"})
     inline_case = {"type": "object", "properties": {"assertions": some_assertions}}
@@ -56,6 +62,11 @@ def campaign_schema(assertions: Sequence[type[AssertionSpec]]) -> dict[str, Any]
     _widen(campaign["properties"], "cases", _one_or_more({"anyOf": [_TEXT, inline_case]}))
     campaign["required"].append("cases")
     return {"$schema": _AsWritten.schema_dialect, **campaign, "title": "lux campaign", "$defs": definitions}
+
+
+def _type_names(model: type[Spec], named: Mapping[str, type[AssertionSpec]]) -> JsonSchemaValue:
+    names = [name for name, assertion in named.items() if assertion is model]
+    return {"properties": {"type": {"enum": names}}} if names else {}
 
 
 def _one_or_more(item: JsonSchemaValue, several: JsonSchemaValue | None = None) -> JsonSchemaValue:

@@ -32,8 +32,10 @@ def campaign_files(file: CampaignFile) -> set[Path]:
     found = {file.path} if file.path else set()
     for source in file.spec.cases:
         if isinstance(source, str) and source and "\0" not in source:
-            matches = glob.glob(_expanded(source), root_dir=file.folder, recursive=True)  # noqa: PTH207
-            found.update(file.folder / match for match in (_expanded(source), *matches))
+            # The case reader also takes a path as Windows writes it.
+            for pattern in {source, source.replace("\\", "/"), _expanded(source)}:
+                matches = glob.glob(pattern, root_dir=file.folder, recursive=True)  # noqa: PTH207
+                found.update(file.folder / match for match in (pattern, *matches))
     return {real_path(path) for path in found}
 
 
