@@ -78,7 +78,7 @@ async def evaluate_async(campaign: Source, **options: Unpack[EvalOptions]) -> Ev
 
 def plan(campaign: Source, *, state_dir: StateDir = None, fresh: bool = False) -> PlanResult:
     """What a run would take. Spends nothing."""
-    return planning.plan(load(campaign, Notices(Observer())), state_dir, fresh=fresh)
+    return planning.plan(load(campaign, Notices(Observer()), state_dir), state_dir, fresh=fresh)
 
 
 async def plan_async(campaign: Source, *, state_dir: StateDir = None, fresh: bool = False) -> PlanResult:
@@ -98,7 +98,7 @@ async def audit_async(
 
 def open_run(campaign: Source, **options: Unpack[RunOptions]) -> Opening:
     _refuse_unknown(options, RunOptions.__optional_keys__)
-    rig = load(campaign, Notices(options.get("observer") or Observer()))
+    rig = load(campaign, Notices(options.get("observer") or Observer()), options.get("state_dir"))
     fresh, extend = options.get("fresh", False), options.get("extend", False)
     return tuning.opening_for(rig, options.get("state_dir"), Brake(), fresh=fresh, extend=extend)
 
@@ -115,7 +115,9 @@ def open_eval(campaign: Source, **options: Unpack[EvalOptions]) -> Opening:
         options.get("skip_judge", False),
     )
     state_dir = options.get("state_dir")
-    rig = load(campaign, Notices(options.get("observer") or Observer()), skip_judge=selection.skip_judge)
+    rig = load(
+        campaign, Notices(options.get("observer") or Observer()), state_dir, skip_judge=selection.skip_judge
+    )
     rig = evaluating.narrowed(rig, selection, state_dir)
     return tuning.opening_for(rig, state_dir, Brake(), fresh=options.get("fresh", False))
 

@@ -11,7 +11,9 @@ from lux.cli.output import Output
 @click.pass_obj
 def command(output: Output) -> None:
     """Print the JSON Schema of a campaign file, for editors."""
+    from lux.grading.assertion import NEGATION
     from lux.grading.registry import ASSERTIONS
     from lux.spec.schema import campaign_schema
 
-    output.json(campaign_schema([ASSERTIONS.get(name) for name in ASSERTIONS.names()]))
+    kinds = {prefix + name: ASSERTIONS.get(name) for name in ASSERTIONS.names() for prefix in ("", NEGATION)}
+    output.json(campaign_schema(kinds))

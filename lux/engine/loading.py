@@ -12,12 +12,14 @@ from lux.core.errors import Location, Problems
 from lux.engine.inputs import Inputs, Scope, rules_of
 from lux.engine.observer import Notices
 from lux.engine.rig import Rig
+from lux.engine.runs import StateDir
 from lux.grading.grader import is_pass_fail
 from lux.grading.registry import parse_assertion
 from lux.search.metrics import check_rules
 from lux.spec.campaign import Campaign
 from lux.spec.cases import AssertionSpec
 from lux.spec.load import CampaignFile, load_campaign
+from lux.store.folder import StateFolder
 from lux.subjects.candidate import BASELINE, Candidate
 from lux.subjects.load import LoadedSubject, load_subject
 from lux.subjects.subject import Subject
@@ -25,10 +27,10 @@ from lux.subjects.subject import Subject
 Source = str | os.PathLike[str] | Campaign
 
 
-def load(source: Source, notify: Notices, *, skip_judge: bool = False) -> Rig:
+def load(source: Source, notify: Notices, state_dir: StateDir, *, skip_judge: bool = False) -> Rig:
     problems = Problems()
     file = load_campaign(source, problems)
-    loaded = load_subject(file, problems)
+    loaded = load_subject(file, problems, leave_out=[StateFolder.choose(state_dir, file.folder).path])
     assertion_places: dict[int, Location] = {}
     cases = _cases(file, loaded, assertion_places, problems, notify)
     pass_fail = all(map(is_pass_fail, cases)) and file.spec.repetitions.search == 1
