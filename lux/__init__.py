@@ -6,7 +6,18 @@ from typing import TYPE_CHECKING
 from lux.core.version import __version__
 
 if TYPE_CHECKING:
-    from lux.api import audit, audit_async, evaluate, evaluate_async, plan, plan_async, resume, run, run_async
+    from lux.api import (
+        audit,
+        audit_async,
+        evaluate,
+        evaluate_async,
+        plan,
+        plan_async,
+        report,
+        resume,
+        run,
+        run_async,
+    )
     from lux.core.errors import InputError, IntegrityError, LuxError, Paused, RunBusy
     from lux.core.money import Usage
     from lux.core.plain import to_json
@@ -20,7 +31,7 @@ if TYPE_CHECKING:
     from lux.spec.campaign import Campaign
 
 _HOMES = {
-    "lux.api": "audit audit_async evaluate evaluate_async plan plan_async resume run run_async",
+    "lux.api": "audit audit_async evaluate evaluate_async plan plan_async report resume run run_async",
     "lux.core.errors": "InputError IntegrityError LuxError Paused RunBusy",
     "lux.core.money": "Usage",
     "lux.core.replies": "Reply",
@@ -36,7 +47,7 @@ _HOMES = {
 __all__ = [
     "AuditResult", "Campaign", "EvalResult", "Grade", "InputError", "IntegrityError", "LuxError", "Observer",
     "Paused", "PlanResult", "Reply", "Run", "RunBusy", "RunResult", "Task", "Usage", "__version__", "audit",
-    "audit_async", "evaluate", "evaluate_async", "plan", "plan_async", "resume", "run", "run_async",
+    "audit_async", "evaluate", "evaluate_async", "plan", "plan_async", "report", "resume", "run", "run_async",
     "to_json",
 ]  # fmt: skip
 

@@ -22,6 +22,7 @@ from lux.engine.planning import PlanResult
 from lux.engine.results import EvalResult, Outcome, RunResult
 from lux.engine.runs import StateDir, find_run, latest_run
 from lux.engine.session import Brake, Opening
+from lux.reports.reporters import Report, make_report
 from lux.spec.campaign import Campaign
 from lux.store.folder import RunFolder, StateFolder
 
@@ -94,6 +95,18 @@ async def audit_async(
     run: Source, *, state_dir: StateDir = None, by: Names = (), head: str | None = None
 ) -> AuditResult:
     return await asyncio.to_thread(audit, run, state_dir=state_dir, by=by, head=head)
+
+
+def report(
+    run: Source,
+    format: str | None = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    test_cases: bool = False,
+    state_dir: StateDir = None,
+) -> Report:
+    """Write a run up, ended or not. The result's `text` is the report, which also goes to `output`."""
+    return make_report(_run_folder(run, state_dir), format, output, test_cases=test_cases)
 
 
 def open_run(campaign: Source, **options: Unpack[RunOptions]) -> Opening:
