@@ -12,7 +12,7 @@ from lux.engine.forecast import BYTES_A_TOKEN, Forecast, Load, model_load
 from lux.engine.identity import base_run_id, live_parts
 from lux.engine.inputs import Inputs
 from lux.engine.rig import Rig
-from lux.engine.runs import StateDir, latest_numbered
+from lux.engine.runs import StateDir, is_fresh, latest_numbered
 from lux.engine.searching import cap_amount, outlooks
 from lux.ledger.journal import JournalReader
 from lux.ledger.ledger import caps_of
@@ -131,9 +131,8 @@ def plan(rig: Rig, state_dir: StateDir, *, fresh: bool = False) -> PlanResult:
     run = latest_numbered(StateFolder.choose(state_dir, inputs.folder), base_id, fresh=fresh)
     with storage_errors(run.state):
         totals = replay(JournalReader(run.journal)) if run.journal.exists() else Totals()
-        paid = (
-            _already_paid(rig, run, totals, reuse=run.id == base_id) if is_set_up(run.state) else _Paid(0, 0)
-        )
+        reuse = not is_fresh(run, base_id, asked=fresh)
+        paid = _already_paid(rig, run, totals, reuse=reuse) if is_set_up(run.state) else _Paid(0, 0)
     forecast = Forecast(rig)
     expected = _load(rig, forecast, [search.expected for search in searches], paid.likely, worst=False)
     most = _load(rig, forecast, [search.most for search in searches], paid.surely, worst=True)

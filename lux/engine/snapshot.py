@@ -124,5 +124,8 @@ def read_snapshot(run: RunFolder, store: Store) -> Snapshot:
 def _with_settings(run: RunFolder, first: Campaign) -> tuple[Campaign, Path, Path | None]:
     if (settings := read_settings(run)) is None:
         return first, run.state.path.parent, None
-    latest = Campaign.model_validate(settings.spec)
+    try:
+        latest = Campaign.model_validate(settings.spec)
+    except ValueError:
+        raise IntegrityError(f"{run.settings} is damaged. Delete it, and use `lux run` again.") from None
     return latest if behaviour(latest) == behaviour(first) else first, settings.folder, settings.path
