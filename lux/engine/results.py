@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from lux.core.transcript import Transcript
 from lux.grading.verdict import AssertionResult
 from lux.ledger.totals import Spend
 from lux.search.decision import Decision
 from lux.search.gate import Verdict
 from lux.search.scorecard import Summary
 from lux.search.workbench import Proposal
+from lux.stats.paired import Difference
 
 RunStatus = Literal["completed", "paused", "interrupted"]
 
@@ -79,6 +81,8 @@ class RunResult(Outcome):
 class UnitResult:
     locator: str
     case: str
+    cluster: str = field(default="", kw_only=True, repr=False)
+    """Cases that share it are not independent, and count as one in an interval."""
     candidate: str
     profile: str
     repetition: int
@@ -89,6 +93,29 @@ class UnitResult:
     reason: str
     assertions: tuple[AssertionResult, ...]
     metrics: Mapping[str, float]
+    transcript: Transcript | None = None
+    """For an agent, or a case with turns."""
+    workspace: Path | None = None
+    """Its folder, if it was kept."""
+
+
+@dataclass(frozen=True)
+class ProfileSummary:
+    profile: str
+    passed: int
+    failed: int
+    errored: int
+    cancelled: int
+    pass_rate: Summary
+    score: Summary
+
+
+@dataclass(frozen=True)
+class ProfileDifference:
+    first: str
+    second: str
+    pass_rate: Difference
+    """First minus second, paired by case. The interval is widened for the number of pairs of profiles."""
 
 
 @dataclass(frozen=True)
@@ -98,9 +125,13 @@ class EvalSummary:
     errored: int
     cancelled: int
     score: Summary
+    profiles: tuple[ProfileSummary, ...] = ()
+    differences: tuple[ProfileDifference, ...] = ()
+    stop_on_pass: bool = False
+    """The counts are then of cases, not units, and there is no rate or score: it would flatter."""
 
 
 @dataclass(frozen=True)
 class EvalResult(Outcome):
     summary: EvalSummary
-    results: tuple[UnitResult, ...]
+    results: tuple[UnitResult, ...] = field(repr=False)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeVar, cast
@@ -68,6 +68,11 @@ class Ledger:
         self.totals = replay(self._chain) if run.journal.exists() else Totals()
         if store.last_attempt() > self._chain.seq:
             raise IntegrityError(shortened(run, self._chain.seq, store.last_attempt()))
+        if store.last_attempt() < self.totals.last_stored:
+            raise IntegrityError(
+                f"{run.journal}:{self.totals.last_stored}: this call was paid for, but {run.state.database} "
+                "has lost its result. Restore the store from a backup, or begin again with `lux run --fresh`."
+            )
         file = JournalFile(run.journal)
         if self._chain.torn:
             file.set_aside(self._chain.torn, self._chain.seq)
@@ -77,6 +82,8 @@ class Ledger:
         self._committer = Committer(run.state, store, file, self.stop)
         self._stopping = asyncio.Event()
         self._changed = asyncio.Event()
+        # Open attempts that cannot end until a call made from inside them gets its reservation.
+        self._stalled: set[int] = set()
         # The wall clock is read once, so that setting it cannot change the time spent running.
         self._clock_offset = time.time() - time.monotonic()
 
@@ -108,8 +115,20 @@ class Ledger:
             else:
                 self._end_with(result)
 
-    async def reserve(self, key: str, model: str, purpose: Purpose, worst: Callable[[], Reservation]) -> int:
-        """Hold a call's worst case against the budget, and put that on the disk. Returns the attempt."""
+    async def reserve(
+        self,
+        key: str,
+        model: str,
+        purpose: Purpose,
+        worst: Callable[[], Reservation],
+        within: int | None = None,
+        spare: Mapping[str, Decimal | int] | None = None,
+    ) -> int:
+        """Hold a call's worst case against the budget, and put that on the disk. Returns the attempt.
+
+        `within` is the open attempt that makes this call, as an agent does that asks a persona. `spare` is
+        what calls from inside this one may need of each cap: rather than crowd those out, it waits.
+        """
         while True:
             self.raise_if_stopped()
             reservation = worst()
@@ -127,10 +146,14 @@ class Ledger:
             }
             cap = self.totals.broken_cap(attempt)
             if cap is None:
-                break
-            if self.totals.open and cap != "max_wall_time":
-                # Calls in flight mostly cost less than they hold, so the money may not be gone.
+                if within is not None or not (self._stalled or (spare and self._crowds(attempt, spare))):
+                    break
                 await self._changed.wait()
+            elif cap == "max_wall_time":
+                self.stop(_out_of_time(self.totals.caps[cap]))
+            elif self._may_free_up(within):
+                # Calls in flight mostly cost less than they hold, so the money may not be gone.
+                await self._wait(within)
             else:
                 self.stop(Paused("budget", self._out_of(cap, attempt)))
         seq = self._append(attempt)
@@ -141,11 +164,32 @@ class Ledger:
             raise
         return seq
 
+    def _crowds(self, attempt: Record, spare: Mapping[str, Decimal | int]) -> bool:
+        totals, held = self.totals, claim(attempt)
+        return bool(totals.open) and any(
+            totals.used[cap] + held.get(cap, 0) + amount * (len(totals.open) + 1) > totals.caps[cap]
+            for cap, amount in spare.items()
+            if cap in totals.caps
+        )
+
+    def _may_free_up(self, within: int | None) -> bool:
+        if within is None:
+            return bool(self.totals.open)
+        return any(seq != within and seq not in self._stalled for seq in self.totals.open)
+
+    async def _wait(self, within: int | None) -> None:
+        if within is None:
+            await self._changed.wait()
+            return
+        self._stalled.add(within)
+        try:
+            await self._changed.wait()
+        finally:
+            self._stalled.discard(within)
+
     def _out_of(self, cap: str, attempt: Record) -> str:
         limit, used, needed = self.totals.caps[cap], self.totals.used[cap], claim(attempt).get(cap, 0)
-        if cap == "max_wall_time":
-            facts = f"the run has used its {exact(limit)} seconds"
-        elif cap == "max_cost_usd":
+        if cap == "max_cost_usd":
             facts = f"{dollars(used)} of {dollars(limit)} is spent or in doubt"
             facts += f", and the next call could cost {dollars(needed)}"
         elif cap == "max_tokens":
@@ -202,8 +246,14 @@ class Ledger:
             raise self.stopped
 
     async def until_stopped(self, seconds: float | None = None) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._stopping.wait(), seconds)
+        """With `seconds`, this is the wait before a retry, which cannot outlast `max_wall_time`."""
+        limit = self.totals.caps.get("max_wall_time")
+        left = math.inf if limit is None else float(limit - self.totals.seconds_at(self.now()))
+        try:
+            await asyncio.wait_for(self._stopping.wait(), None if seconds is None else min(seconds, left))
+        except TimeoutError:
+            if limit is not None and seconds is not None and left <= seconds:
+                self.stop(_out_of_time(limit))
 
     def saved_totals(self) -> Totals:
         """After a sync. They differ from `totals` if a write failed."""
@@ -211,6 +261,14 @@ class Ledger:
 
     async def close(self) -> None:
         await self._committer.close()
+
+
+def _out_of_time(limit: Decimal) -> Paused:
+    return Paused(
+        "budget",
+        f"The budget ran out: the run has used its {exact(limit)} seconds. "
+        "Raise `budget.max_wall_time` in the campaign file.",
+    )
 
 
 def shortened(run: RunFolder, records: int, attempt: int) -> str:

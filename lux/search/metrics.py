@@ -48,7 +48,7 @@ BUILT_IN: Mapping[str, Metric] = {
     "pass_rate": Metric("pass_rate", UNIT),
     **{
         name: Metric(name, Span(0.0), higher_is_better=False)
-        for name in ("cost_usd", "tokens", "judge_tokens", "latency_ms", SIZE)
+        for name in ("cost_usd", "tokens", "judge_tokens", "latency_ms", "tool_calls", "interrupts", SIZE)
     },
 }
 

@@ -37,6 +37,8 @@ class Trace:
     passed: bool
     reasons: tuple[str, ...]
     """The grader's, with hidden values taken out."""
+    transcript: str = ""
+    """For an agent, or a case with turns: what led to the output, trimmed."""
 
 
 @dataclass(frozen=True, slots=True)
