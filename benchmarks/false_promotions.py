@@ -16,6 +16,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import bdtrc
 
+from benchmarks import false_promotions_run
 from benchmarks.simulated import Evaluator, candidate_names, pass_fail
 from lux.search.decision import decide
 from lux.search.gate import judge
@@ -113,6 +114,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--campaigns", type=int, default=1000)
     parser.add_argument("--power-campaigns", type=int, default=400)
+    parser.add_argument("--real-runs", type=int, default=200)
     options = parser.parse_args()
     print(f"False promotions in {options.campaigns} campaigns a row; power at a true gain of {TRUE_GAIN}")
     methods = "  ".join(f"{method:>6}" for method in METHODS)
@@ -127,9 +129,11 @@ def main() -> None:
                 most = max(most, promoted["auto"])
                 rates = _rates(promoted, [NAIVE, *METHODS], options.campaigns)
                 print(f"{kind:<10}  {n:>3}  {candidates:>10}  {rates} |        {power}", flush=True)
+    real = false_promotions_run.report(options.real_runs)
     print(f"Worst rate for auto: {most / options.campaigns:.1%}. CPU time: {time.process_time():.0f} s.")
     # Twenty rows are checked, so each gets a twentieth of a 2% chance of a false alarm.
-    sys.exit(int(most > 0 and bdtrc(most - 1, options.campaigns, 0.05) < 0.001))
+    counts = ((most, options.campaigns), (real, options.real_runs))
+    sys.exit(int(any(count > 0 and bdtrc(count - 1, of, 0.05) < 0.001 for count, of in counts)))
 
 
 if __name__ == "__main__":

@@ -72,7 +72,13 @@ def smallest_gain(inputs: Inputs) -> float | None:
     promotion, clusters = inputs.spec.promotion, len(inputs.clusters("test"))
     method = promotion.confidence.method
     alpha = (1 - promotion.confidence.level) / promotion.top_k
-    return detectable_gain(clusters, alpha, "dirichlet" if method == "auto" else method) if clusters else None
+    if not clusters or promotion.metric not in ("score", "pass_rate"):
+        return None
+    margin = detectable_gain(clusters, alpha, "dirichlet" if method == "auto" else method)
+    # What must be shown is the distance from `min_gain`, so the answer may be negative for "no worse than".
+    return (
+        None if margin is None or margin + promotion.min_gain > 1 else round(margin + promotion.min_gain, 6)
+    )
 
 
 def small_test_warning(inputs: Inputs) -> str | None:
@@ -82,7 +88,9 @@ def small_test_warning(inputs: Inputs) -> str | None:
     if not clusters:
         return "There is no test split, so the run names a finalist and promotes nothing."
     gain = smallest_gain(inputs)
-    if promotion.metric not in ("score", "pass_rate") or (gain is not None and gain <= _LIKELY_GAIN):
+    if promotion.metric not in ("score", "pass_rate") or (
+        gain is not None and gain - promotion.min_gain <= _LIKELY_GAIN
+    ):
         return None
     can = (
         "is too small to confirm any gain"
