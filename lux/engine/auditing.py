@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, replace
 
 from lux.core.errors import InputError, IntegrityError, suggest
 from lux.core.money import ZERO, Usage
@@ -15,8 +17,8 @@ from lux.engine.inputs import Inputs
 from lux.engine.snapshot import read_snapshot
 from lux.grading.verdict import combine
 from lux.ledger.audit import DIMENSIONS, JournalAudit
-from lux.ledger.journal import last_record
-from lux.ledger.totals import Spend, Tally, Totals
+from lux.ledger.journal import MALFORMED, last_record
+from lux.ledger.totals import Spend, Tally
 from lux.store.folder import RunFolder
 from lux.store.locks import is_live
 from lux.store.store import Store, reading
@@ -71,7 +73,7 @@ def audit(run: RunFolder, by: Sequence[str] = (), head: str | None = None) -> Au
             costs = [result.cost or ZERO for result in store.reused_results()]
             saved = Amount(len(costs), float(sum(costs)))
             if totals.begin and not problems:
-                _check_evidence(run, store, totals)
+                _check_evidence(run, store, journal)
         except IntegrityError as error:
             problems.append(str(error))
     ordered = sorted(journal.groups.items(), key=lambda item: [value or "" for value in item[0]])
@@ -94,22 +96,50 @@ def _group(key: Mapping[str, str | None], tally: Tally) -> Group:
     return Group(key, tally.calls, float(tally.cost), float(tally.in_doubt), *counts, Usage(*tally.tokens))
 
 
-def _check_evidence(run: RunFolder, store: Store, totals: Totals) -> None:
-    inputs = read_snapshot(run, store).inputs
-    evidence = Evidence(store.units())
-    _check_units(inputs, evidence, store)
-    # If the run was resumed meanwhile, its units have rightly moved on.
-    ended = totals.last["type"] == "end" and last_record(run.journal).get("hash") == totals.head
-    if ended and totals.last["evidence"] != evidence.fingerprint():
-        raise IntegrityError(
-            f"{run.journal}:{totals.last['seq']}: the stored units are not those recorded here."
-        )
-    findings = Findings(inputs, evidence, {each.id: each for each in store.candidates()}, totals)
+@contextmanager
+def _vouched_at(run: RunFolder, line: int) -> Iterator[None]:
+    """Names the record that the evidence fails to bear out."""
+    try:
+        yield
+    except IntegrityError as error:
+        raise IntegrityError(f"{run.journal}:{line}: {error}") from None
+
+
+def _check_evidence(run: RunFolder, store: Store, journal: JournalAudit) -> None:
+    totals = journal.totals
+    with _vouched_at(run, 1):
+        inputs = read_snapshot(run, store).inputs
+    with _vouched_at(run, totals.last["seq"]):
+        evidence = Evidence(store.units())
+        check_units(inputs, evidence, store)
+        # If the run was resumed meanwhile, its units have rightly moved on.
+        ended = totals.last["type"] == "end" and last_record(run.journal).get("hash") == totals.head
+        if ended and totals.last.get("evidence") != evidence.fingerprint():
+            raise IntegrityError("the stored units are not those recorded here.")
+        findings = Findings(inputs, evidence, {each.id: each for each in store.candidates()}, totals)
     for round in range(last_round(totals) + 1):
-        findings.conclusion(round)
+        if not (fixed := journal.lines.get(("finalists", str(round)))):
+            continue
+        try:
+            _conclude(run, findings, round, journal.lines.get(("decision", str(round)), fixed))
+        except IntegrityError:
+            # If it fails without the decision too, the fault is in the finalists' record.
+            undecided = copy(totals)
+            undecided.decisions = {k: value for k, value in totals.decisions.items() if k[0] != "decision"}
+            _conclude(run, replace(findings, totals=undecided), round, fixed)
+            raise
 
 
-def _check_units(inputs: Inputs, evidence: Evidence, store: Store) -> None:
+def _conclude(run: RunFolder, findings: Findings, round: int, line: int) -> None:
+    with _vouched_at(run, line):
+        try:
+            findings.conclusion(round)
+        except MALFORMED:
+            raise IntegrityError("a field of this record is missing or of the wrong kind.") from None
+
+
+def check_units(inputs: Inputs, evidence: Evidence, store: Store) -> None:
+    """Each unit's result and grades are there unchanged, and its score follows from them."""
     cases = {case.id: case for case in inputs.cases}
     for unit in evidence:
         result_of(unit, store)
@@ -133,6 +163,10 @@ def _notices(run: RunFolder, journal: JournalAudit) -> list[str]:
         notices.append("The run is still going, so calls in flight count as in doubt.")
     elif journal.torn:
         notices.append("The journal's last line is torn, as a crash can leave it. Resuming sets it aside.")
+    elif journal.head_at is None and not journal.problems and totals.last.get("type") != "end":
+        notices.append(
+            "The journal has no closing record: the run was killed, or its last lines were removed."
+        )
     if journal.head_at is not None and (later := totals.last["seq"] - journal.head_at):
         notices.append(
             f"The head given is record {journal.head_at}, and does not vouch for {later} later ones."

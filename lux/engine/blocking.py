@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import signal
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 from lux.engine.session import Brake
@@ -26,15 +28,30 @@ def run_blocking(work: Callable[[], Coroutine[object, object, T]], brake: Brake)
             outcome.set_exception(error)
 
     thread = threading.Thread(target=lambda: asyncio.run(conduct()), name="lux", daemon=True)
-    thread.start()
-    while not outcome.done():
-        try:
-            # Waking now and then lets this thread handle a signal that was delivered to another.
-            wait([outcome], _LAST_WAIT if brake.pulls > 1 else 0.1)
-        except KeyboardInterrupt:
-            brake.pull()
-            continue
-        if brake.pulls > 1 and not outcome.done():
+    with _interrupts_pull(brake):
+        thread.start()
+        while brake.pulls < 2 and not outcome.done():
+            try:
+                # Waking now and then lets this thread handle a signal that was delivered to another.
+                wait([outcome], 0.1)
+            except KeyboardInterrupt:  # From a handler of the caller's.
+                brake.pull()
+        if not wait([outcome], _LAST_WAIT).done:
             raise KeyboardInterrupt
-    thread.join(0.5)
+        thread.join(0.5)
     return outcome.result()
+
+
+@contextmanager
+def _interrupts_pull(brake: Brake) -> Iterator[None]:
+    """An exception could land between any two lines, and abandon calls that were about to settle."""
+    on_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if on_main else ()
+    taken = [number for number in numbers if signal.getsignal(number) is signal.default_int_handler]
+    try:
+        for number in taken:
+            signal.signal(number, lambda *_: brake.pull())
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.default_int_handler)

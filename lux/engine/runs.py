@@ -12,12 +12,14 @@ from typing import Literal
 import orjson
 
 from lux.core.errors import InputError, IntegrityError, Problems, suggest
-from lux.ledger.journal import JournalReader, Record, last_record
+from lux.ledger.journal import JournalReader, Record
 from lux.ledger.totals import replay
+from lux.store.database import storage_errors
 from lux.store.folder import RunFolder, StateFolder
 from lux.store.locks import is_live
 
 StateDir = str | os.PathLike[str] | None
+Status = Literal["running", "paused", "dead", "completed", "damaged"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class RunState:
     run: str
     run_dir: Path
     kind: str
-    status: Literal["running", "paused", "dead", "completed", "damaged"]
+    status: Status
     stop_reason: str | None = None
     outcome: str | None = None
     winner: str | None = None
@@ -69,13 +71,26 @@ def last_used(run: RunFolder) -> float:
     return settings.used_at if settings else 0
 
 
+def _numbered(state: StateFolder, base_id: str) -> dict[int, RunFolder]:
+    pattern = re.compile(re.escape(base_id) + r"(?:-(\d+))?")
+    matches = (pattern.fullmatch(path.name) for path in state.path.glob(f"runs/{base_id}*"))
+    return {int(match[1] or 1): state.run(match[0]) for match in matches if match}
+
+
 def latest_numbered(state: StateFolder, base_id: str, *, fresh: bool) -> RunFolder:
-    """The run to go on with, or the next number for a fresh one."""
-    pattern = re.compile(re.escape(base_id) + r"-(\d+)")
-    names = (path.name for path in state.path.glob(f"runs/{base_id}-*"))
-    highest = max((int(match[1]) for name in names if (match := pattern.fullmatch(name))), default=1)
-    number = highest + fresh
+    """The run to go on with, or else the next number."""
+    runs = _numbered(state, base_id)
+    kept = [number for number, run in runs.items() if not run.dropped.exists()]
+    number = max(kept) if kept and not fresh else max(runs, default=int(fresh)) + 1
     return state.run(base_id if number == 1 else f"{base_id}-{number}")
+
+
+def is_fresh(run: RunFolder, base_id: str, *, asked: bool) -> bool:
+    """Whether a run reuses nothing. A numbered run that only follows dropped ones reuses what it can."""
+    if begin := first_record(run):
+        return bool(begin.get("fresh"))
+    others = (other for other in _numbered(run.state, base_id).values() if other != run)
+    return asked or any(not other.dropped.exists() for other in others)
 
 
 def runs_of(state: StateFolder, campaign_id: str) -> list[RunFolder]:
@@ -98,6 +113,8 @@ def find_run(name: str | os.PathLike[str], state_dir: StateDir, *, prefer_tuning
     state = StateFolder.choose(state_dir, Path.cwd())
     if path.name == str(name) and state.run(path.name).journal.is_file():
         return state.run(path.name)
+    if (path / "dropped").is_file() or (path.name == str(name) and state.run(path.name).dropped.is_file()):
+        raise InputError(f"Run {path.name} was dropped by `lux gc`. Begin another with `lux run`.")
     if not path.exists():
         known = suggest(path.name, [run.id for run in state.runs()])
         raise InputError(f"`{name}` is no campaign, no run's folder, and no run in {state.path}. {known}")
@@ -109,7 +126,9 @@ def runs_named(name: str | None, state_dir: StateDir) -> list[RunFolder]:
     """One run, a campaign's runs, or with no name all of them; the least recently used first."""
     if name is None:
         return sorted(StateFolder.choose(state_dir, Path.cwd()).runs(), key=last_used)
-    if (path := Path(name)).exists() and not (path / "journal.jsonl").is_file():
+    if (path := Path(name)).exists() and not any(
+        (path / file).is_file() for file in ("journal.jsonl", "dropped")
+    ):
         return runs_of(*state_of_campaign(path, state_dir))
     return [find_run(name, state_dir)]
 
@@ -134,26 +153,27 @@ def state_of_campaign(path: Path, state_dir: StateDir) -> tuple[StateFolder, str
 
 
 def state_of(run: RunFolder) -> RunState:
+    """From a replay of the whole journal, so that damage anywhere in it shows."""
     kind = "eval" if is_eval(run) else "run"
-    live = is_live(run)
-    last = last_record(run.journal)
-    if last.get("type") == "end" and not live:
-        status: Literal["completed", "paused"] = "completed" if last["status"] == "completed" else "paused"
-        facts: Record = {key: last.get(key) for key in ("stop_reason", "outcome", "winner", "calls")}
-        money: Record = {key: float(last[key]) for key in ("cost_usd", "in_doubt_usd")}
-        return RunState(run.id, run.path, kind, status, **facts, **money, updated_at=last["t"] / 1000)
-    try:
-        totals = replay(JournalReader(run.journal))
-    except IntegrityError:
-        return RunState(run.id, run.path, kind, "damaged")
+    with storage_errors(run.state):
+        live = is_live(run)
+        try:
+            totals = replay(JournalReader(run.journal))
+        except IntegrityError:
+            return RunState(run.id, run.path, kind, "damaged")
+    end = totals.last if totals.last.get("type") == "end" and not live else {}
     spend = totals.spend(open_in_doubt=not live)
+    stopped: Status = "completed" if end.get("status") == "completed" else "paused" if end else "dead"
     return RunState(
         run.id,
         run.path,
         kind,
-        "running" if live else "dead",
-        cost_usd=spend.cost_usd,
-        in_doubt_usd=spend.in_doubt_usd,
-        calls=spend.calls,
-        updated_at=totals.last["t"] / 1000 if totals.last else None,
+        "running" if live else stopped,
+        end.get("stop_reason"),
+        end.get("outcome"),
+        end.get("winner"),
+        spend.cost_usd,
+        spend.in_doubt_usd,
+        spend.calls,
+        totals.last["t"] / 1000 if totals.last else None,
     )

@@ -9,8 +9,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from lux.core.errors import IntegrityError, Interrupted, Paused
-from lux.core.money import exact
+from lux.core.errors import InputError, IntegrityError, Interrupted, Paused
+from lux.engine.auditing import check_units
 from lux.engine.evaluator import Evaluator, Job
 from lux.engine.observer import Progress
 from lux.engine.results import Outcome, RunStatus
@@ -80,10 +80,16 @@ class Session:
         self._opening = opening
         self._started = time.monotonic()
         self._pause: Paused | None = None
-        last = ledger.totals.last
-        if last.get("type") == "end" and last["evidence"] != self.evaluator.evidence.fingerprint():
+        self._check_evidence()
+
+    def _check_evidence(self) -> None:
+        """A stored score is used only if the journal vouches for it, or it follows from its grades."""
+        last, evidence = self.ledger.totals.last, self.evaluator.evidence
+        if last.get("type") != "end":
+            check_units(self.inputs, evidence, self.store)
+        elif last.get("evidence") != evidence.fingerprint():
             raise IntegrityError(
-                f"store.sqlite: the units of {self.run.id} are not those that its journal records. "
+                f"{self.run.journal}:{last['seq']}: the stored units are not those recorded here. "
                 "Restore the state folder from a backup, or measure again with `--fresh`."
             )
 
@@ -108,6 +114,9 @@ class Session:
             await self._end("completed", await task)
         except Paused as pause:
             await self._end_paused(self.ledger.stopped if isinstance(self.ledger.stopped, Paused) else pause)
+        except InputError as error:
+            await self._end_paused(Paused(error.code, str(error)))
+            raise
         except asyncio.CancelledError:
             await self._end_paused(Interrupted())
             if self._opening.brake.pulls < 2:
@@ -144,8 +153,7 @@ class Session:
             await self._end(self._status, {"stop_reason": pause.reason})
 
     async def _end(self, status: str, facts: Mapping[str, object]) -> None:
-        whole = merged(self.ledger.totals.by_role.values())
-        spend = {"calls": whole.calls, "cost_usd": exact(whole.cost), "in_doubt_usd": exact(whole.in_doubt)}
+        spend = self.ledger.totals.summary()
         evidence = self.evaluator.evidence.fingerprint()
         self.ledger.append("end", {"status": status, **facts, **spend, "evidence": evidence})
         await self.ledger.sync()
@@ -211,6 +219,9 @@ async def open_session(opening: Opening) -> AsyncIterator[Session]:
         stack.enter_context(hold_run(run))
         store = Store(run, writable=True)
         stack.callback(store.close)
+        # Opening the store waits for `lux gc`.
+        if run.dropped.exists():
+            raise InputError(f"Run {run.id} was dropped by `lux gc` just now. Begin another with `lux run`.")
         run.path.mkdir(exist_ok=True)
         ledger = Ledger(run, store)
         stack.push_async_callback(ledger.close)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import orjson
 
-from lux.core.errors import InputError, LuxError, Problems
+from lux.core.errors import InputError, Problems
 from lux.engine.findings import Findings, last_round
 from lux.engine.identity import base_run_id, behaviour, live_parts
 from lux.engine.inputs import Inputs
@@ -16,7 +16,7 @@ from lux.engine.planning import small_test_warning
 from lux.engine.procedure import Procedure
 from lux.engine.results import RunResult
 from lux.engine.rig import Rig
-from lux.engine.runs import StateDir, first_record, latest_numbered
+from lux.engine.runs import StateDir, first_record, is_fresh, latest_numbered
 from lux.engine.searching import outlooks
 from lux.engine.session import Brake, Opening, Session, open_session
 from lux.engine.snapshot import read_snapshot, write_settings
@@ -34,7 +34,7 @@ def opening_for(rig: Rig, state_dir: StateDir, brake: Brake, *, fresh: bool, ext
     parts = live_parts(rig)
     base_id = base_run_id(rig, parts)
     run = latest_numbered(state, base_id, fresh=fresh)
-    return _checked(Opening(rig, run, parts, run.id != base_id, brake), extend)
+    return _checked(Opening(rig, run, parts, is_fresh(run, base_id, asked=fresh), brake), extend)
 
 
 def opening_from_snapshot(run: RunFolder, notify: Notices, brake: Brake) -> Opening:
@@ -43,7 +43,7 @@ def opening_from_snapshot(run: RunFolder, notify: Notices, brake: Brake) -> Open
     with reading(run) as store:
         snapshot = read_snapshot(run, store)
     problems = Problems()
-    rig = Rig(_with_present_limits(snapshot.inputs), notify, problems)
+    rig = Rig(_with_present_limits(snapshot.inputs, notify), notify, problems)
     problems.raise_any()
     parts = live_parts(rig)
     if not _is_completed(run) and (
@@ -56,21 +56,21 @@ def opening_from_snapshot(run: RunFolder, notify: Notices, brake: Brake) -> Open
     return _checked(Opening(rig, run, parts, False, brake), extend=False)
 
 
-def _with_present_limits(inputs: Inputs) -> Inputs:
-    """A raised budget in the campaign file counts, as long as the file still describes this run."""
+def _with_present_limits(inputs: Inputs, notify: Notices) -> Inputs:
+    """The budget in the campaign file is the user's last word, whatever else was edited there."""
     if inputs.path is None or not inputs.path.is_file():
         return inputs
     problems = Problems()
-    try:
+    with problems.collect():
         present = load_campaign(inputs.path, problems).spec
-    except LuxError:
-        return inputs
     if problems.found or present.id != inputs.spec.id:
+        why = "has errors" if problems.found else "is now another campaign"
+        notify(f"{inputs.path.name} {why}, so the run keeps the budget that it last had.")
         return inputs
-    if inputs.scope:
-        limits = {"budget": present.budget, "concurrency": present.concurrency}
-        return replace(inputs, spec=inputs.spec.model_copy(update=limits))
-    return replace(inputs, spec=present) if behaviour(present) == behaviour(inputs.spec) else inputs
+    if not inputs.scope and behaviour(present) == behaviour(inputs.spec):
+        return replace(inputs, spec=present)
+    limits = {"budget": present.budget, "concurrency": present.concurrency}
+    return replace(inputs, spec=inputs.spec.model_copy(update=limits))
 
 
 def _is_completed(run: RunFolder) -> bool:

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from lux.core.errors import IntegrityError
 from lux.core.money import Price, Usage
-from lux.ledger.journal import JournalReader, Record
+from lux.ledger.journal import MALFORMED, JournalReader, Record
 from lux.ledger.ledger import settlement, shortened
 from lux.ledger.totals import Tally, Totals
 from lux.store.folder import RunFolder
@@ -29,11 +29,15 @@ class JournalAudit:
         self.groups: defaultdict[tuple[str | None, ...], Tally] = defaultdict(Tally)
         self.torn = False
         self.head_at: int | None = None
+        self.lines: dict[tuple[str, str], int] = {}
+        """Where each decision stands, by its type and name."""
         self._run = run
         self._store = store
         self._by = by
         self._head = head
         self._was_attempt = bytearray(1)
+        self._in_session = False
+        self._decided: Record = {}
 
     def read(self) -> None:
         # Read first: a live run may store more results while the journal streams by.
@@ -44,8 +48,8 @@ class JournalAudit:
                 self._take(record)
         except IntegrityError as error:
             self.problems.append(str(error))
-        except (LookupError, TypeError, ValueError, ArithmeticError, AttributeError):
-            self._fault(reader.seq, "a field of this record is missing or of the wrong kind")
+        except MALFORMED:
+            self.problems.append(str(reader.malformed()))
         else:
             self.torn = bool(reader.torn)
             if last_stored > reader.seq:
@@ -65,11 +69,29 @@ class JournalAudit:
         if (kind == "begin") != (line == 1) or record.get("run", self._run.id) != self._run.id:
             self._fault(line, f"a journal opens with the one `begin` record of its run, {self._run.id}")
         if kind == "attempt":
+            if not self._in_session:
+                self._fault(line, "this call was started with no `session` record in force")
             if cap := self.totals.broken_cap(record):
                 self._fault(line, f"this call was started beyond `budget.{cap}`")
         elif kind in _ENDINGS:
             self._check_ending(record)
+        elif kind == "session":
+            self._in_session = True
+        elif kind == "end":
+            self._check_end(record)
+        elif "name" in record:
+            if self.lines.setdefault((kind, record["name"]), line) != line:
+                self._fault(line, f"this `{kind}` was already decided, and a decision is made once")
+            if kind == "decision":
+                self._decided = record["value"]["decision"]
         self.totals.apply(record)
+
+    def _check_end(self, record: Record) -> None:
+        self._in_session = False
+        if not self.totals.summary().items() <= record.items():
+            self._fault(record["seq"], "these totals are not those of the records before it")
+        if any(record[key] != self._decided.get(key) for key in ("outcome", "winner") if key in record):
+            self._fault(record["seq"], "this outcome is not that of the last decision")
 
     def _check_ending(self, record: Record) -> None:
         line, number = record["seq"], record["attempt"]
@@ -81,6 +103,15 @@ class JournalAudit:
             self._group(attempt, record)
         if record["type"] == "settle":
             self._check_settlement(attempt, record)
+        if not record.get("result") and record.get("why") != "too_long" and self._has_result(attempt):
+            self._fault(line, "the store holds a result of this call, which this record leaves out")
+
+    def _has_result(self, attempt: Record) -> bool:
+        try:
+            result = self._store.result(attempt["key"], self._run.id)
+        except IntegrityError:
+            return False  # The record that settles it reports this.
+        return result is not None and result.attempt == attempt["seq"]
 
     def _check_settlement(self, attempt: Record, record: Record) -> None:
         line = record["seq"]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import sqlite3
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -56,7 +55,7 @@ class Committer:
             self._lines, self._waiters = [], []
             try:
                 await loop.run_in_executor(self._thread, self._write, self._store.take_batch(), lines)
-            except (OSError, sqlite3.Error) as error:
+            except Exception as error:  # Whatever it is, those who wait must hear of it.
                 self.failure = storage_error(error, self._state)
                 self._on_failure(self.failure)
                 waiters += self._waiters

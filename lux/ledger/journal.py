@@ -19,6 +19,8 @@ _HASH_KEY = b',"hash":"'
 _TAIL = len(_HASH_KEY) + 64 + len(b'"}\n')
 
 Record = dict[str, Any]
+# What a record raises in use when its hash is right and its fields are not.
+MALFORMED = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
 
 
 class Chain:
@@ -61,6 +63,12 @@ class JournalReader(Chain):
                 self.seq += 1
                 self.head = record["hash"]
                 yield record
+
+    def malformed(self) -> IntegrityError:
+        return IntegrityError(
+            f"{self.path}:{self.seq}: a field of this record is missing or of the wrong kind. "
+            "Restore the journal from a backup."
+        )
 
     def _damage(self, record: Record) -> IntegrityError:
         line = self.seq + 1

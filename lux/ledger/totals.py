@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from lux.core.money import ZERO, Usage
-from lux.ledger.journal import GENESIS, Record
+from lux.core.money import ZERO, Usage, exact
+from lux.ledger.journal import GENESIS, MALFORMED, JournalReader, Record
 
 CAPS = (
     "max_cost_usd",
@@ -106,6 +106,8 @@ class Totals:
         self.overrun = ZERO
         self.overrun_calls = 0
         self.running_ms = 0
+        self.last_stored = 0
+        """The latest attempt whose settlement names a stored result."""
         self.decisions: dict[tuple[str, str], Any] = {}
 
     @property
@@ -142,6 +144,8 @@ class Totals:
 
     def _settle(self, attempt: Record, settlement: Record) -> None:
         """Swap the reservation for the real figures. One that is unknown stays held."""
+        if settlement["result"]:
+            self.last_stored = max(self.last_stored, attempt["seq"])
         largest = self.largest.setdefault(attempt["model"], Largest())
         self.used["max_unpriced_calls"] += (settlement["usd"] is None) - (attempt["usd"] is None)
         if settlement["usd"] is not None:
@@ -162,6 +166,11 @@ class Totals:
     def seconds_at(self, t: int) -> Decimal:
         """Time spent running, up to a moment in the present session."""
         return Decimal(self.running_ms + t - self.last["t"]) / 1000
+
+    def summary(self) -> Record:
+        """What an `end` record says of the attempts before it."""
+        whole = merged(self.by_role.values())
+        return {"calls": whole.calls, "cost_usd": exact(whole.cost), "in_doubt_usd": exact(whole.in_doubt)}
 
     def broken_cap(self, attempt: Record) -> str | None:
         """The cap that starting `attempt` now would break, if any."""
@@ -209,8 +218,11 @@ def merged(tallies: Iterable[Tally]) -> Tally:
     return whole
 
 
-def replay(records: Iterable[Record]) -> Totals:
+def replay(journal: JournalReader) -> Totals:
     totals = Totals()
-    for record in records:
-        totals.apply(record)
+    try:
+        for record in journal:
+            totals.apply(record)
+    except MALFORMED:
+        raise journal.malformed() from None
     return totals

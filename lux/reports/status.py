@@ -32,6 +32,9 @@ def status_screen(states: Sequence[RunState]) -> Iterator[str]:
     if any(state.status in ("paused", "dead") for state in states):
         yield ""
         yield "A paused or dead run goes on with `lux resume RUN`."
+    if any(state.status == "damaged" for state in states):
+        yield ""
+        yield "`lux audit RUN` says where a damaged run is damaged."
 
 
 def _result(state: RunState) -> str:

@@ -69,7 +69,7 @@ def _set_up(connection: sqlite3.Connection, state: StateFolder) -> None:
             connection.executescript(_SCHEMA)
 
 
-def storage_error(error: OSError | sqlite3.Error, state: StateFolder) -> LuxError:
+def storage_error(error: Exception, state: StateFolder) -> LuxError:
     """What a failure to read or write the state folder means for the user."""
     name = getattr(error, "sqlite_errorname", "")
     if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")):

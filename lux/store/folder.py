@@ -37,6 +37,11 @@ class RunFolder:
         return self.path / "settings.json"
 
     @property
+    def dropped(self) -> Path:
+        """All that `lux gc` leaves of a run. Others may use its results, so its id is not given again."""
+        return self.path / "dropped"
+
+    @property
     def lock(self) -> Path:
         # Outside the run's folder, so that the run can be locked while it is made or removed.
         return self.state.path / "locks" / self.id
@@ -88,7 +93,7 @@ class StateFolder:
         for name in ("runs", "locks"):
             (self.path / name).mkdir(parents=True, exist_ok=True)
         # A state folder may be one of the user's own, whose other files git must still see.
-        ignored = b"/.gitignore\n/format\n/locks/\n/runs/\n/store.sqlite*\n"
+        ignored = b"/.gitignore\n/format\n/locks/\n/runs/\n/store.sqlite*\n/labels*\n/applied*\n"
         for name, content in ((".gitignore", ignored), ("format", b"%d\n" % FORMAT)):
             if not (self.path / name).exists():
                 write_atomically(self.path / name, content)
