@@ -48,6 +48,8 @@ class Evaluator:
         self._on_unit = on_unit
         self._paid: set[tuple[object, ...]] = set()
         self._errored = {unit.names: unit for unit in self.evidence if unit.carried}
+        self.reused = sum(unit.status != "errored" or unit.carried for unit in self.evidence)
+        self.running = self.done = 0
         self._errors_in_a_row = 0
         inputs = rig.inputs
         self._workers = max(inputs.spec.concurrency, *(meter.own_concurrency for meter, _ in rig.meters()))
@@ -76,9 +78,11 @@ class Evaluator:
 
     async def evaluate(self, candidates: Sequence[Candidate], cases: Sequence[Case]) -> None:
         """A barrier: returns once every unit has an outcome, with no more errors than the run may carry."""
-        jobs = self.jobs(candidates, cases)
-        workers = min(self._workers, len(candidates) * len(cases) * len(self._rig.drivers) * 64)
-        await together(self._work(jobs) for _ in range(workers))
+        most = len(candidates) * len(cases) * len(self._rig.drivers) * 64
+        await self.evaluate_jobs(self.jobs(candidates, cases), most)
+
+    async def evaluate_jobs(self, jobs: Iterator[Job], most_at_once: int) -> None:
+        await together(self._work(jobs) for _ in range(min(self._workers, most_at_once)))
         self._check_errors()
 
     def carry_errors(self, split: str) -> None:
@@ -93,7 +97,12 @@ class Evaluator:
                 self._ledger.raise_if_stopped()
                 earlier = self.known(job)
                 if earlier is None or (earlier.status == "errored" and earlier.names not in self._errored):
-                    self._record(job, await self._run(job, earlier))
+                    self.running += 1
+                    try:
+                        unit = await self._run(job, earlier)
+                    finally:
+                        self.running -= 1
+                    self._record(job, unit)
                 if count % _UNITS_BETWEEN_YIELDS == 0:
                     await self._ledger.sync()  # Reused units never wait, and would starve all else.
         except LuxError as error:
@@ -104,6 +113,10 @@ class Evaluator:
             raise
 
     def _record(self, job: Job, unit: Unit) -> None:
+        if unit.names in self._paid or unit.status == "errored":
+            self.done += 1
+        else:
+            self.reused += 1
         self._on_unit(job, self._keep(unit))
         if unit.status != "errored":
             self._errors_in_a_row = 0

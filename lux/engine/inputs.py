@@ -27,6 +27,7 @@ class Scope:
     candidate: str
     repetitions: int
     skip_judge: bool = False
+    stop_on_pass: bool = False
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property
 from typing import Literal, cast
 
 from lux.cases.case import SPLITS, Case
 from lux.core.errors import InputError, IntegrityError
+from lux.engine.eval_summary import summarise
 from lux.engine.evaluator import Job
 from lux.engine.evidence import Evidence
 from lux.engine.findings import Findings, last_round
@@ -78,6 +77,19 @@ class StoredRun:
                         unit = known.get((profile, case.id, repetition))
                         if unit or self.inputs.scope:
                             yield Job(candidate, profile, case, repetition), unit
+                        if (
+                            unit
+                            and unit.status == "passed"
+                            and self.inputs.scope
+                            and self.inputs.scope.stop_on_pass
+                        ):
+                            break
+
+    def known(self, job: Job) -> Unit | None:
+        return self.evidence.of(job.candidate, job.case.split).get((job.profile, job.case.id, job.repetition))
+
+    def unit(self, job: Job) -> UnitResult:
+        return unit_result(job, self.known(job), self.store)
 
     def results(self) -> Iterator[UnitResult]:
         """Every unit, with its reply and its grades."""
@@ -105,10 +117,7 @@ class StoredRun:
         )
 
     def _summary(self) -> EvalSummary:
-        counts = Counter(unit.status if unit else "cancelled" for _, unit in self.units())
-        clusters = len({case.cluster for case in self.inputs.cases})
-        score = replace(self.card(self.scored[0]).summary(), of=clusters)
-        return EvalSummary(counts["passed"], counts["failed"], counts["errored"], counts["cancelled"], score)
+        return summarise(self.inputs, self.units())
 
     def _outcome(self) -> Outcome:
         errored = sum(unit.status == "errored" for unit in self.evidence)

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 from lux.core.errors import InputError, IntegrityError, Interrupted, Paused
+from lux.core.git import head_commit
 from lux.engine.auditing import check_units
 from lux.engine.evaluator import Evaluator, Job
 from lux.engine.observer import Progress
@@ -128,10 +129,13 @@ class Session:
 
     async def _start(self) -> None:
         if not self.ledger.totals.begin:
+            commit = await head_commit(self.inputs.folder)
             snapshot = write_snapshot(self.run, self.inputs, self._opening.live_parts)
             for candidate in self.inputs.written:
                 self.store.add_candidate(candidate)
-            self.ledger.begin(campaign=self.inputs.spec.id, fresh=self.fresh, snapshot=snapshot)
+            self.ledger.begin(
+                campaign=self.inputs.spec.id, fresh=self.fresh, snapshot=snapshot, git_commit=commit
+            )
         write_settings(self.run, self.inputs)
         self.ledger.start_session(self.inputs.spec.budget)
         await self.ledger.sync()
@@ -199,13 +203,13 @@ class Session:
     def _report(self) -> None:
         progress, paid = self.progress, self.evaluator.paid
         whole = merged(self.ledger.totals.by_role.values())
-        progress.done = self.evaluator.evidence.count
-        progress.total = max(progress.total, progress.done)
-        progress.reused = max(progress.done - paid, 0)
+        progress.reused, progress.running = self.evaluator.reused, self.evaluator.running
+        progress.done = self.evaluator.done
+        progress.total = max(progress.total, progress.reused + progress.running + progress.done)
         progress.cost_usd, progress.calls = float(whole.cost), whole.calls
         if paid >= 8:
             progress.seconds_left = (
-                (time.monotonic() - self._started) / paid * (progress.total - progress.done)
+                (time.monotonic() - self._started) / paid * (progress.queued + progress.running)
             )
         self.rig.notify.observer.progress(progress)
 

@@ -20,11 +20,27 @@ def unit_result(job: Job, unit: Unit | None, store: Store) -> UnitResult:
     case = job.case
     names = (locator(store.run, job), case.id, job.candidate.id, job.profile, job.repetition, case.split)
     if unit is None:
-        return UnitResult(*names, "cancelled", None, None, "The run stopped before this unit ended.", (), {})
+        return UnitResult(
+            *names,
+            "cancelled",
+            None,
+            None,
+            "The run stopped before this unit ended.",
+            (),
+            {},
+            cluster=case.cluster,
+        )
     result = result_of(unit, store)
     marks = marks_of(unit, store) or [None] * len(case.assertions)
     reason = failure_reason(case.assertions, marks) if unit.status == "failed" else unit.reason
     output = result.reply.text if result and result.reply.finish != "too_long" else None
     return UnitResult(
-        *names, unit.status, unit.score, output, reason, results(case.assertions, marks), unit.metrics
+        *names,
+        unit.status,
+        unit.score,
+        output,
+        reason,
+        results(case.assertions, marks),
+        unit.metrics,
+        cluster=case.cluster,
     )
