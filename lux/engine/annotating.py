@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from lux.core.errors import InputError, nearest
+from lux.core.errors import InputError
 from lux.core.hashing import digest
 from lux.engine.evaluator import Job
 from lux.engine.evidence import result_of
+from lux.engine.locators import find_unit, locate_run
 from lux.engine.run_units import RunUnits, run_units
 from lux.engine.runs import StateDir
 from lux.engine.unit_results import locator
 from lux.store.folder import RunFolder, StateFolder
 from lux.store.labels import Label, Labelled, Labeller, add_labels, read_labels
 from lux.store.rows import Unit
+from lux.store.store import reading
 
 _LOCATOR_PARTS = 5
 
@@ -57,40 +59,41 @@ def outputs_of(run: RunFolder, candidates: Sequence[str] = (), splits: Sequence[
 
 
 def is_locator(name: str) -> bool:
-    parts = name.split("/")
-    return len(parts) == _LOCATOR_PARTS and parts[-1].isdecimal() and not Path(name).exists()
+    parts = name.strip().rsplit("/", _LOCATOR_PARTS - 1)
+    return len(parts) == _LOCATOR_PARTS and parts[-1].isdecimal() and not os.path.lexists(name)
 
 
 class Outputs:
     """Finds outputs by locator, reading each run once."""
 
-    def __init__(self, state: StateFolder) -> None:
-        self._state = state
-        self._by_run: dict[str, dict[str, Labelled | None]] = {}
+    def __init__(self, state_dir: StateDir) -> None:
+        self._state_dir = state_dir
+        self._runs: dict[str, tuple[RunFolder, dict[str, Labelled | None]]] = {}
 
-    def at(self, name: str) -> Labelled:
-        if not is_locator(name):
-            raise InputError(f"`{name}` is not a locator. Write RUN/CANDIDATE/PROFILE/CASE/REPETITION.")
-        outputs = self._of(name.partition("/")[0])
-        if name not in outputs:
-            close = nearest(name, list(outputs)[:2000])
-            raise InputError(f"There is no unit `{name}`." + f" Did you mean `{close}`?" * bool(close))
-        if (output := outputs[name]) is None:
-            raise InputError(f"`{name}` has no whole reply, so there is nothing to label.")
-        return output
+    def at(self, name: str) -> tuple[StateFolder, Labelled]:
+        """With the state folder that keeps its labels."""
+        run_name, *rest = name.strip().rsplit("/", _LOCATOR_PARTS - 1)
+        if is_locator(name):
+            run, outputs = self._of(run_name)
+            if output := outputs.get("/".join((run.id, *rest))):
+                return run.state, output
+        return output_at(name, self._state_dir)
 
-    def _of(self, run_id: str) -> dict[str, Labelled | None]:
-        if run_id not in self._by_run:
-            if not (run := self._state.run(run_id)).journal.is_file():
-                raise InputError(
-                    f"There is no run `{run_id}` in {self._state.path}. "
-                    "Go to the campaign's folder, or give `--state-dir`."
-                )
-            with run_units(run) as stored:
-                self._by_run[run_id] = {
-                    locator(run_id, job): labelled_of(stored, job, unit) for job, unit in stored.units
-                }
-        return self._by_run[run_id]
+    def _of(self, run_name: str) -> tuple[RunFolder, dict[str, Labelled | None]]:
+        if run_name not in self._runs:
+            with run_units(run := locate_run(run_name, self._state_dir)) as stored:
+                outputs = {locator(run.id, job): labelled_of(stored, job, unit) for job, unit in stored.units}
+            self._runs[run_name] = run, outputs
+        return self._runs[run_name]
+
+
+def output_at(name: str, state_dir: StateDir) -> tuple[StateFolder, Labelled]:
+    found = find_unit(name, state_dir)
+    with reading(found.run) as store:
+        output = labelled_of(RunUnits(found.run, store, found.inputs, ()), found.job, found.unit)
+    if output is None:
+        raise InputError(f"`{name}` has no whole reply, so there is nothing to label.")
+    return found.run.state, output
 
 
 def record(state: StateFolder, labels: Sequence[Label]) -> Annotated:
@@ -123,11 +126,11 @@ def annotate(
     state_dir: StateDir = None,
 ) -> Annotated:
     """Label the output of one stored unit."""
-    state = StateFolder.choose(state_dir, Path.cwd())
-    return record(state, [Label(Outputs(state).at(locator), passed, score, note, by, name)])
+    state, output = output_at(locator, state_dir)
+    return record(state, [Label(output, passed, score, note, by, name)])
 
 
 def label_at(locator: str, state_dir: StateDir = None) -> Label | None:
     """The label in force for a unit's output."""
-    state = StateFolder.choose(state_dir, Path.cwd())
-    return read_labels(state).get(Outputs(state).at(locator).output_hash)
+    state, output = output_at(locator, state_dir)
+    return read_labels(state).get(output.output_hash)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
+from lux.search.confusion import RATIOS, Cells, cell, is_good, tables
 from lux.search.metrics import SIZE, Metric, Rules
 from lux.search.scorecard import Incomparable, Readings, Scorecard, UnitKey, by_cluster
+from lux.stats import confusion
 from lux.stats.bootstrap import FEWEST_OBSERVATIONS
 from lux.stats.bounds import BoundMethod, Span, lower_bound, upper_bound
-from lux.stats.sample import mean
+from lux.stats.sample import Vector, mean
 
 
 @dataclass(frozen=True)
@@ -80,6 +84,65 @@ class Evidence:
             )
 
 
+@dataclass(frozen=True)
+class RatioEvidence(Evidence):
+    """For kappa, precision and F1. Both sides are resampled by the same clusters, which pairs them."""
+
+    own: Cells
+    other: Cells | None
+    sign: int = 1
+
+    @cached_property
+    def _rows(self) -> Vector:
+        clusters = sorted({key[0] for key in self.readings})
+        sides = (self.own,) if self.other is None else (self.own, self.other)
+        return np.hstack([tables({key: side[key] for key in self.readings}, clusters) for side in sides])
+
+    def _statistic(self, totals: Vector) -> Vector:
+        of = RATIOS[self.metric.name]
+        value = of(totals[..., :4]) - (0 if self.other is None else of(totals[..., 4:]))
+        # Rounded, or the residue of floating point could pass for a gain.
+        return np.round(self.sign * value, 12) + 0.0
+
+    @property
+    def mean(self) -> float:
+        return float(self._statistic(self._rows.sum(axis=0)))
+
+    def mirrored(self) -> RatioEvidence:
+        return replace(self, span=Span(-self.span.high, -self.span.low), sign=-self.sign)
+
+    def at_worst(self) -> RatioEvidence:
+        """Each missing unit goes against the claim. Where neither side shows its label, so does that."""
+        if not self.missing:
+            return self
+        return min(self._filled(good=True), self._filled(good=False), key=lambda filled: filled.mean)
+
+    def _filled(self, *, good: bool) -> RatioEvidence:
+        known = {**(self.other or {}), **self.own}
+        labels = {key: is_good(known[key]) if key in known else good for key in self.missing}
+        own = {**self.own, **{key: cell(label, self.sign < 0) for key, label in labels.items()}}
+        other = self.other and {
+            **self.other,
+            **{key: cell(label, self.sign > 0) for key, label in labels.items()},
+        }
+        readings = {**self.readings, **dict.fromkeys(self.missing, 0.0)}
+        return replace(self, readings=readings, missing=frozenset(), own=own, other=other)
+
+    def on_profile(self, profile: str) -> RatioEvidence:
+        part = super().on_profile(profile)
+        return replace(self, readings=part.readings, missing=part.missing)
+
+    def lower(self, alpha: float, method: BoundMethod) -> float | None:
+        bound = (
+            confusion.lower_bound(self._rows, self._statistic, alpha, self.seed) if self.readings else None
+        )
+        return None if bound is None else self.span.clip(bound)
+
+    def upper(self, alpha: float, method: BoundMethod) -> float | None:
+        bound = self.mirrored().lower(alpha, method)
+        return None if bound is None else 0.0 - bound
+
+
 def gather(card: Scorecard, name: str, rules: Rules, minus: Scorecard | None = None) -> Evidence:
     """Raises `Incomparable` if there is nothing to go on, or a value breaks the metric's declared range."""
     metric = rules.metric(name)
@@ -95,7 +158,8 @@ def gather(card: Scorecard, name: str, rules: Rules, minus: Scorecard | None = N
         )
     if not readings:
         raise Incomparable(f"no unit has a value for `{name}`" + (" on both sides" if minus else ""))
-    return Evidence(metric, span, readings, frozenset(due - readings.keys()), rules.seed)
+    facts = metric, span, readings, frozenset(due - readings.keys()), rules.seed
+    return RatioEvidence(*facts, card.cells, minus and minus.cells) if metric.is_ratio else Evidence(*facts)
 
 
 def require_in_range(card: Scorecard, metric: Metric) -> None:

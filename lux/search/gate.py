@@ -110,6 +110,8 @@ def _worse_profiles(gains: Evidence, profiles: tuple[str, ...], promotion: Promo
 
 
 def _more_cases(gains: Evidence, min_gain: float, alpha: float, method: BoundMethod) -> int | None:
+    if gains.metric.is_ratio:
+        return None
     total = cases_to_confirm(gains.values, min_gain, alpha, method, gains.span)
     if total is None or gains.metric.name == SIZE:
         return None

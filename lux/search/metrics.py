@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from lux.core.errors import suggest
 from lux.core.money import dollars
+from lux.search.confusion import RATIOS
 from lux.spec.objectives import Constraint, Method, MetricSpec, Objectives, Promotion
 from lux.stats.bounds import UNIT, BoundMethod, Span
 
@@ -25,9 +26,14 @@ class Metric:
     def in_points(self) -> bool:
         return self.name in ("score", "pass_rate")
 
+    @property
+    def is_ratio(self) -> bool:
+        """Worked out from a whole table of verdicts, and no mean over cases."""
+        return self.name in RATIOS
+
     def method(self, asked: Method) -> BoundMethod:
         if asked == "auto":
-            return "dirichlet" if self.span.bounded else "bootstrap"
+            return "dirichlet" if self.span.bounded and not self.is_ratio else "bootstrap"
         return asked
 
     def show(self, value: float) -> str:
@@ -50,6 +56,15 @@ BUILT_IN: Mapping[str, Metric] = {
         name: Metric(name, Span(0.0), higher_is_better=False)
         for name in ("cost_usd", "tokens", "judge_tokens", "latency_ms", "tool_calls", "interrupts", SIZE)
     },
+    "grader.kappa": Metric("grader.kappa", Span(-1.0, 1.0)),
+    **{
+        f"grader.{name}": Metric(f"grader.{name}", UNIT)
+        for name in ("agreement", "precision", "recall", "f1", "coverage")
+    },
+    **{
+        f"grader.{name}": Metric(f"grader.{name}", UNIT, higher_is_better=False)
+        for name in ("false_positive_rate", "false_negative_rate", "abstention", "score_error")
+    },
 }
 
 
@@ -61,6 +76,8 @@ class Rules:
     max_error_rate: float = 0.0
     racing: bool = True
     seed: int = 0
+    grader: bool = False
+    """Whether the campaign tunes a judge, and so has the `grader.*` metrics."""
 
     def metric(self, name: str) -> Metric:
         if name in BUILT_IN:
@@ -94,9 +111,12 @@ def check_rules(rules: Rules, pass_fail: bool) -> list[Fault]:
 
 
 def _unknown(name: str, rules: Rules) -> str | None:
-    if name in BUILT_IN or name in rules.metrics:
+    offered = [each for each in BUILT_IN if rules.grader or not each.startswith("grader.")]
+    if name in offered or name in rules.metrics:
         return None
-    hint = suggest(name, [*BUILT_IN, *rules.metrics])
+    if name in BUILT_IN:
+        return f"`{name}` is only measured in a grader campaign, whose profiles have `driver: judge`."
+    hint = suggest(name, [*offered, *rules.metrics])
     return f"Unknown metric `{name}`. {hint} Declare one of your own under `metrics`."
 
 
@@ -144,9 +164,12 @@ def _out_of_range(setting: str, what: str, span: Span, metric: Metric) -> str:
 
 
 def _unsuited(method: Method, metric: Metric, paired: bool, pass_fail: bool) -> str | None:
+    if metric.is_ratio and method not in ("auto", "bootstrap"):
+        return f"`{method}` bounds a mean over cases, which `{metric.name}` is not. Use `auto`."
     if method == "wilson" and paired:
         return "`wilson` bounds one candidate's pass rate, not a difference between two. Use `auto`."
-    if method == "wilson" and not (metric.name == "pass_rate" or (metric.name == "score" and pass_fail)):
+    verdicts = metric.name == "score" or (metric.name.startswith("grader.") and "score" not in metric.name)
+    if method == "wilson" and not (metric.name == "pass_rate" or (verdicts and pass_fail)):
         return (
             f"`wilson` is for pass/fail results, and `{metric.name}` can take other values than 0 and 1. "
             "Use `auto`, or constrain `pass_rate`."

@@ -10,7 +10,6 @@ from lux.search.constraints import Breach, breaches
 from lux.search.evidence import require_in_range
 from lux.search.metrics import SIZE, Metric, Rules
 from lux.search.scorecard import Incomparable, Scorecard, UnitKey
-from lux.stats.sample import mean
 from lux.subjects.candidate import BASELINE
 
 
@@ -119,7 +118,7 @@ def _merit(card: Scorecard, metric: Metric) -> Merit:
     if metric.name == SIZE:
         return Merit(metric, card.size)
     if not metric.higher_is_better or len(card.profiles) == 1:
-        return Merit(metric, mean(card.observations(metric.name).values()))
+        return Merit(metric, card.value(metric.name))
     means = card.profile_means(metric.name)
     return max((Merit(metric, means.get(name), name) for name in card.profiles), key=lambda merit: merit.key)
 

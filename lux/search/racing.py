@@ -88,6 +88,8 @@ class _Race:
 
 def _beats(leader: Scorecard, card: Scorecard, rules: Rules) -> bool:
     metric = rules.quality
+    if metric.is_ratio:
+        return not _may_win_by_minimize(card, leader, rules) and _leads_on_every_profile(leader, card, rules)
     ahead, behind = _worst_profile(leader, metric.name), _worst_profile(card, metric.name)
     leads = [difference(value, behind[cluster]) for cluster, value in ahead.items() if cluster in behind]
     if not leads or mean(leads) <= 0 or _may_win_by_minimize(card, leader, rules):
@@ -95,6 +97,14 @@ def _beats(leader: Scorecard, card: Scorecard, rules: Rules) -> bool:
     if metric.span.bounded:
         return dirichlet.p_value(leads, 0.0, -metric.span.width) <= DROP_AT
     return (bootstrap.lower_bound(leads, DROP_AT, rules.seed) or 0.0) > 0
+
+
+def _leads_on_every_profile(leader: Scorecard, card: Scorecard, rules: Rules) -> bool:
+    try:
+        lead = gather(leader, rules.quality.name, rules, minus=card)
+    except Incomparable:
+        return False
+    return all((lead.on_profile(name).lower(DROP_AT, "bootstrap") or 0.0) > 0 for name in leader.profiles)
 
 
 def _worst_profile(card: Scorecard, metric: str) -> Mapping[str, float]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
+from lux.search.confusion import AGREEMENT, BY_LABEL, RATIOS, Cells, cell_of, ratio
 from lux.search.metrics import BUILT_IN, SIZE
 from lux.search.outcome import Outcome
 from lux.stats.bounds import Span, interval
@@ -77,6 +78,11 @@ class Scorecard:
         return frozenset({key for key, outcome in self.units.items() if outcome.status == "errored"})
 
     @cached_property
+    def cells(self) -> Cells:
+        """Empty unless the candidate is a judge's rubric."""
+        return {key: cell_of(o.metrics) for key, o in self.units.items() if AGREEMENT in o.metrics}
+
+    @cached_property
     def _readings(self) -> dict[str, Readings]:
         return {}
 
@@ -90,12 +96,15 @@ class Scorecard:
         return "cases" if len(self.clusters) == len(self.bases) else "clusters"
 
     def readings(self, metric: str = "score") -> Readings:
+        """A unit has no kappa, precision or F1 of its own, so for those its agreement stands in."""
         if metric not in self._readings:
             self._readings[metric] = self._read(metric)
         return self._readings[metric]
 
     def due(self, metric: str) -> Set[UnitKey]:
         """The units that should have `metric`. One whose case has no scoring assertion owes no score."""
+        if metric in BY_LABEL:
+            return self.readings(metric).keys() | (self.units.keys() - self.cells.keys())
         if metric != "score" or len(self.readings()) + len(self.errored) == len(self.units):
             return self.units.keys()
         return self.readings().keys() | self.errored
@@ -116,6 +125,13 @@ class Scorecard:
             parts[key[2]][key] = value
         return {profile: by_cluster(parts[profile]) for profile in sorted(parts)}
 
+    def value(self, metric: str) -> float:
+        """Some unit must have `metric`."""
+        return ratio(metric, self.cells) if metric in RATIOS else mean(self.observations(metric).values())
+
+    def on_profile(self, profile: str) -> Scorecard:
+        return Scorecard(self.candidate, self.size, [o for o in self.outcomes if o.profile == profile])
+
     def only(self, units: Set[UnitKey]) -> Scorecard:
         return Scorecard(self.candidate, self.size, [o for key, o in self.units.items() if key in units])
 
@@ -126,6 +142,8 @@ class Scorecard:
             return Summary(None, None, None, *counts)
         if metric == SIZE:
             return Summary(self.size, self.size, self.size, *counts)
+        if metric in RATIOS:
+            return Summary(self.value(metric), None, None, *counts)
         span = BUILT_IN[metric].span if metric in BUILT_IN else Span()
         return Summary(mean(values), *interval(values, span), *counts)
 
@@ -134,9 +152,13 @@ class Scorecard:
         reported = {name for outcome in self.outcomes for name in outcome.metrics}
         observed = {name: self.observations(name) for name in sorted(reported | {"score", "pass_rate"})}
         means = {name: mean(values.values()) for name, values in observed.items() if values}
+        if AGREEMENT in reported:
+            means |= {name: self.value(name) for name in RATIOS}
         return means | {SIZE: float(self.size)}
 
     def profile_means(self, metric: str = "score") -> dict[str, float]:
+        if metric in RATIOS:
+            return {profile: self.on_profile(profile).value(metric) for profile in self.by_profile(metric)}
         return {profile: mean(values.values()) for profile, values in self.by_profile(metric).items()}
 
     def same_basis(self, other: Scorecard) -> bool:
@@ -167,6 +189,7 @@ class Scorecard:
             return {key: float(o.status == "passed") for key, o in units if o.status != "errored"}
         if metric == SIZE:
             return dict.fromkeys(self.units, float(self.size))
+        metric = AGREEMENT if metric in RATIOS else metric
         return {key: o.metrics[metric] for key, o in units if metric in o.metrics}
 
 

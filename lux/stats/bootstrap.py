@@ -13,7 +13,7 @@ RESAMPLES = 2000
 FEWEST_OBSERVATIONS = 5
 _MOST_DRAWN_SINGLY = 1000
 _BINS = 128
-_THIN_TAIL = 10 / RESAMPLES
+THIN_TAIL = 10 / RESAMPLES
 
 
 def lower_bound(values: Collection[float], alpha: float, seed: int = 0) -> float | None:
@@ -28,7 +28,7 @@ def lower_bound(values: Collection[float], alpha: float, seed: int = 0) -> float
     draw = _means if len(sample) <= _MOST_DRAWN_SINGLY else _binned_means
     means = np.sort(draw(sample, random))
     bound = float(means[int(alpha * (RESAMPLES - 1))])
-    if alpha >= _THIN_TAIL:
+    if alpha >= THIN_TAIL:
         return bound
     # So few resamples lie this far out that a stricter level would stop moving the bound.
     return min(bound, float(sample.mean() - z * sample.std() / math.sqrt(len(sample))))

@@ -76,9 +76,13 @@ class Label:
 
     @property
     def verdict(self) -> str:
-        """`pass`, `fail`, `0.7` or `pass 0.7`."""
-        word = "" if self.passed is None else "pass" if self.passed else "fail"
-        return word if self.score is None else f"{word} {self.score:.12g}".lstrip()
+        return verdict_text(self.passed, self.score)
+
+
+def verdict_text(passed: bool | None, score: float | None) -> str:
+    """`pass`, `fail`, `0.7` or `pass 0.7`."""
+    word = "" if passed is None else "pass" if passed else "fail"
+    return word if score is None else f"{word} {score:.12g}".lstrip()
 
 
 def labels_path(state: StateFolder) -> Path:
