@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from lux.api import (
         audit,
         audit_async,
+        diagnose,
         evaluate,
         evaluate_async,
+        grade,
         plan,
         plan_async,
         report,
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from lux.core.plain import to_json
     from lux.core.replies import Reply
     from lux.drivers.python import Task
+    from lux.engine.annotating import annotate
     from lux.engine.auditing import AuditResult
     from lux.engine.observer import Observer
     from lux.engine.planning import PlanResult
@@ -31,11 +34,12 @@ if TYPE_CHECKING:
     from lux.spec.campaign import Campaign
 
 _HOMES = {
-    "lux.api": "audit audit_async evaluate evaluate_async plan plan_async report resume run run_async",
+    "lux.api": "audit audit_async diagnose evaluate evaluate_async grade plan plan_async report resume run run_async",
     "lux.core.errors": "InputError IntegrityError LuxError Paused RunBusy",
     "lux.core.money": "Usage",
     "lux.core.replies": "Reply",
     "lux.drivers.python": "Task",
+    "lux.engine.annotating": "annotate",
     "lux.engine.auditing": "AuditResult",
     "lux.engine.observer": "Observer",
     "lux.engine.planning": "PlanResult",
@@ -49,6 +53,7 @@ __all__ = [
     "Paused", "PlanResult", "Reply", "Run", "RunBusy", "RunResult", "Task", "Usage", "__version__", "audit",
     "audit_async", "evaluate", "evaluate_async", "plan", "plan_async", "report", "resume", "run", "run_async",
     "to_json",
+    "annotate", "diagnose", "grade",
 ]  # fmt: skip
 
 

@@ -9,7 +9,7 @@ import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack
+from typing import TYPE_CHECKING, TypedDict, TypeVar, Unpack
 
 from lux.core.errors import InputError, suggest
 from lux.engine import auditing, evaluating, planning, tuning
@@ -20,11 +20,15 @@ from lux.engine.loading import Source, load
 from lux.engine.observer import Notices, Observer
 from lux.engine.planning import PlanResult
 from lux.engine.results import EvalResult, Outcome, RunResult
-from lux.engine.runs import StateDir, find_run, latest_run
+from lux.engine.runs import StateDir, find_run, kind_of, latest_run
 from lux.engine.session import Brake, Opening
 from lux.reports.reporters import Report, make_report
 from lux.spec.campaign import Campaign
 from lux.store.folder import RunFolder, StateFolder
+
+if TYPE_CHECKING:
+    from lux.engine.diagnosing import Diagnosis
+    from lux.engine.regrading import GradeResult, Regrading
 
 Result = TypeVar("Result", bound=Outcome)
 Names = str | Sequence[str]
@@ -47,6 +51,21 @@ class EvalOptions(Options, total=False):
     case: Names
     tag: Names
     repeat: int | None
+    skip_judge: bool
+
+
+class GradeOptions(TypedDict, total=False):
+    campaign: Source | None
+    candidate: Names
+    split: Names
+    state_dir: StateDir
+    observer: Observer
+
+
+class DiagnoseOptions(Options, total=False):
+    candidate: str | None
+    split: Names
+    max_calls: int
     skip_judge: bool
 
 
@@ -109,6 +128,52 @@ def report(
     return make_report(_run_folder(run, state_dir), format, output, test_cases=test_cases)
 
 
+def grade(run: Source, **options: Unpack[GradeOptions]) -> GradeResult:
+    """Grade a run's stored replies with the campaign's present assertions and judge."""
+    return _raising_interrupt(conduct_grade(run, **options))
+
+
+def diagnose(run: Source, **options: Unpack[DiagnoseOptions]) -> Diagnosis:
+    """Group a run's failures by cause."""
+    if (result := conduct_diagnosis(run, **options)).status == "interrupted":
+        raise KeyboardInterrupt
+    return result
+
+
+def conduct_grade(run: Source, **options: Unpack[GradeOptions]) -> GradeResult:
+    from lux.engine.regrading import open_regrading
+
+    _refuse_unknown(options, GradeOptions.__optional_keys__)
+    folder, notify = (
+        _run_folder(run, options.get("state_dir")),
+        Notices(options.get("observer") or Observer()),
+    )
+    campaign = options.get("campaign") or (run if isinstance(run, Campaign) else None)
+    chosen = _listed(options.get("candidate", ())), _listed(options.get("split", ()))
+    return _regraded(open_regrading(folder, notify, campaign, *chosen))
+
+
+def _regraded(regrading: Regrading) -> GradeResult:
+    from lux.engine.regrading import regrade
+
+    return run_blocking(lambda: regrade(regrading), regrading.opening.brake)
+
+
+def conduct_diagnosis(run: Source, **options: Unpack[DiagnoseOptions]) -> Diagnosis:
+    from lux.engine import diagnosing
+
+    _refuse_unknown(options, DiagnoseOptions.__optional_keys__)
+    inquiry = diagnosing.Inquiry(
+        options.get("candidate"),
+        _listed(options.get("split", ())),
+        options.get("max_calls", diagnosing.USUAL_CALLS),
+        options.get("skip_judge", False),
+        options.get("fresh", False),
+    )
+    notify = Notices(options.get("observer") or Observer())
+    return diagnosing.diagnose(_run_folder(run, options.get("state_dir")), inquiry, notify)
+
+
 def open_run(campaign: Source, **options: Unpack[RunOptions]) -> Opening:
     _refuse_unknown(options, RunOptions.__optional_keys__)
     rig = load(campaign, Notices(options.get("observer") or Observer()), options.get("state_dir"))
@@ -144,9 +209,14 @@ def conduct_eval(opening: Opening) -> EvalResult:
 
 
 def conduct_resumed(run: Source, state_dir: StateDir, observer: Observer | None) -> RunResult | EvalResult:
-    opening = tuning.opening_from_snapshot(
-        _run_folder(run, state_dir), Notices(observer or Observer()), Brake()
-    )
+    folder, notify = _run_folder(run, state_dir), Notices(observer or Observer())
+    if kind_of(folder) == "diagnose":
+        raise InputError(f"{folder.id} records a diagnosis. Go on with the same `lux diagnose` command.")
+    if kind_of(folder) == "grade":
+        from lux.engine.regrading import reopen_regrading
+
+        return _regraded(reopen_regrading(folder, notify))
+    opening = tuning.opening_from_snapshot(folder, notify, Brake())
     return conduct_eval(opening) if opening.rig.inputs.scope else conduct_run(opening)
 
 

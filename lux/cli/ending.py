@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from lux.cli.output import Output
+from lux.engine.regrading import GradeResult
 from lux.engine.results import EvalResult, RunResult
+from lux.reports.regrade import grade_screen
 from lux.reports.summary import eval_screen, run_screen
 
 
 def finish(output: Output, result: RunResult | EvalResult, *, require_promotion: bool = False) -> int:
-    if isinstance(result, EvalResult):
+    if isinstance(result, GradeResult):
+        output.show(result, lambda: grade_screen(result))
+        failed = bool(result.summary.failed)
+    elif isinstance(result, EvalResult):
         output.show(result, lambda: eval_screen(result))
         failed = bool(result.summary.failed)
     else:

@@ -89,4 +89,7 @@ class Inputs:
 
 
 def rules_of(spec: Campaign) -> Rules:
-    return Rules(spec.objectives, spec.promotion, spec.metrics, spec.max_error_rate, spec.racing, spec.seed)
+    grader = any(profile.driver == "judge" for profile in spec.profiles.values())
+    return Rules(
+        spec.objectives, spec.promotion, spec.metrics, spec.max_error_rate, spec.racing, spec.seed, grader
+    )

@@ -33,6 +33,10 @@ class Grading:
 GRADING: ContextVar[Grading] = ContextVar("grading")
 
 
+def judge_key(model: Model, messages: Sequence[Message], draw: int) -> str:
+    return digest("judge/1", model.identity, list(messages), draw)
+
+
 @dataclass(frozen=True)
 class MeteredJudge:
     model: Model
@@ -43,7 +47,7 @@ class MeteredJudge:
 
     async def ask(self, messages: Sequence[Message], draw: int) -> Reply:
         unit = GRADING.get()
-        key = digest("judge/1", self.identity, list(messages), draw)
+        key = judge_key(self.model, messages, draw)
         result, _ = await self.model.ask(
             unit.cashier, key, replace(unit.purpose, role="judge"), lambda: messages
         )

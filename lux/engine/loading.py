@@ -83,7 +83,12 @@ def _cases(
     request = replace(
         request, needs_prompt="chat" in drivers and bool(loaded) and "defaults" not in file.broken
     )
-    found = load_cases(request, problems)
+    if rules_of(spec).grader:
+        from lux.engine.labelled_cases import load_labelled
+
+        found = load_labelled(file, loaded, request, problems)
+    else:
+        found = load_cases(request, problems)
     for notice in found.notices:
         notify(notice)
     return found.cases

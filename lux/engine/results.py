@@ -53,6 +53,18 @@ class CandidateResult:
 
 
 @dataclass(frozen=True)
+class Agreement:
+    """How one rubric made one judge agree with the labels of one split."""
+
+    candidate: str
+    profile: str
+    split: str
+    metrics: Mapping[str, float]
+    confusion: Mapping[str, Mapping[str, int]]
+    """Units by label, then by the judge's verdict."""
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What `run` and `eval` both report."""
 
@@ -66,6 +78,8 @@ class Outcome:
     spend: Spend
     units: UnitCounts
     notices: tuple[str, ...]
+    agreement: tuple[Agreement, ...] = field(default=(), kw_only=True, repr=False)
+    """For a grader campaign."""
 
 
 @dataclass(frozen=True)

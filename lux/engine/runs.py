@@ -95,12 +95,19 @@ def is_fresh(run: RunFolder, base_id: str, *, asked: bool) -> bool:
 
 def runs_of(state: StateFolder, campaign_id: str) -> list[RunFolder]:
     """The least recently used first."""
-    pattern = re.compile(re.escape(campaign_id) + r"(-eval)?-[0-9a-f]{8}(-\d+)?")
+    pattern = re.compile(re.escape(campaign_id) + r"(-eval|-grade|-diagnose)?-[0-9a-f]{8}(-\d+)?")
     return sorted((run for run in state.runs() if pattern.fullmatch(run.id)), key=last_used)
 
 
+def kind_of(run: RunFolder) -> str:
+    """The command that began it: `run`, `eval`, `grade` or `diagnose`."""
+    match = re.search(r"-(eval|grade|diagnose)-[0-9a-f]{8}(-\d+)?$", run.id)
+    return match[1] if match else "run"
+
+
 def is_eval(run: RunFolder) -> bool:
-    return re.search(r"-eval-[0-9a-f]{8}(-\d+)?$", run.id) is not None
+    """Whether it makes no decision."""
+    return kind_of(run) != "run"
 
 
 def find_run(name: str | os.PathLike[str], state_dir: StateDir, *, prefer_tuning: bool = False) -> RunFolder:
@@ -134,7 +141,7 @@ def runs_named(name: str | None, state_dir: StateDir) -> list[RunFolder]:
 
 
 def latest_run(state: StateFolder, campaign_id: str, *, prefer_tuning: bool = False) -> RunFolder:
-    if not (runs := runs_of(state, campaign_id)):
+    if not (runs := [run for run in runs_of(state, campaign_id) if kind_of(run) != "diagnose"]):
         raise InputError(
             f"The campaign `{campaign_id}` has no run in {state.path}. Begin one with `lux run`."
         )
@@ -154,7 +161,7 @@ def state_of_campaign(path: Path, state_dir: StateDir) -> tuple[StateFolder, str
 
 def state_of(run: RunFolder) -> RunState:
     """From a replay of the whole journal, so that damage anywhere in it shows."""
-    kind = "eval" if is_eval(run) else "run"
+    kind = kind_of(run)
     with storage_errors(run.state):
         live = is_live(run)
         try:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from lux.core.errors import InputError, IntegrityError, Interrupted, Paused
 from lux.core.git import head_commit
+from lux.engine.agreement import agreements, blind_judges
 from lux.engine.auditing import check_units
 from lux.engine.evaluator import Evaluator, Job
 from lux.engine.observer import Progress
@@ -171,6 +172,11 @@ class Session:
 
     def outcome(self) -> Outcome:
         pause, totals = self._pause, self.ledger.saved_totals()
+        agreement = agreements(
+            self.evaluator.evidence, self.store.candidates() if self.inputs.rules.grader else ()
+        )
+        for warning in blind_judges(agreement):
+            self.rig.notify(warning)
         return Outcome(
             self.run.id,
             self.run.path,
@@ -181,6 +187,7 @@ class Session:
             totals.spend(),
             self.evaluator.counts(),
             self.rig.notify.said,
+            agreement=agreement,
         )
 
     def _on_unit(self, job: Job, unit: Unit) -> None:

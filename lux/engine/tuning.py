@@ -43,7 +43,7 @@ def opening_from_snapshot(run: RunFolder, notify: Notices, brake: Brake) -> Open
     with reading(run) as store:
         snapshot = read_snapshot(run, store)
     problems = Problems()
-    rig = Rig(_with_present_limits(snapshot.inputs, notify), notify, problems)
+    rig = Rig(with_present_limits(snapshot.inputs, notify), notify, problems)
     problems.raise_any()
     parts = live_parts(rig)
     if not _is_completed(run) and (
@@ -56,7 +56,7 @@ def opening_from_snapshot(run: RunFolder, notify: Notices, brake: Brake) -> Open
     return _checked(Opening(rig, run, parts, False, brake), extend=False)
 
 
-def _with_present_limits(inputs: Inputs, notify: Notices) -> Inputs:
+def with_present_limits(inputs: Inputs, notify: Notices) -> Inputs:
     """The budget in the campaign file is the user's last word, whatever else was edited there."""
     if inputs.path is None or not inputs.path.is_file():
         return inputs

@@ -27,6 +27,7 @@ ASSERTIONS: Registry[type[Assertion]] = Registry(
         "cost-under": "lux.grading.assertions.numbers:CostUnder",
         "run-succeeded": "lux.grading.assertions.numbers:RunSucceeded",
         "python": "lux.grading.assertions.python:Python",
+        "agrees-with-label": "lux.grading.agreement:AgreesWithLabel",
         "rubric": "lux.grading.assertions.rubric:Rubric",
     },
 )

@@ -11,6 +11,7 @@ from pathlib import Path
 from lux.core.money import dollars
 from lux.engine.results import CandidateResult, EvalResult, Outcome, RunResult, UnitResult
 from lux.ledger.totals import Spend
+from lux.reports.agreement import agreement_lines
 from lux.reports.text import counted, one_line, table
 from lux.search.decision import Decision
 from lux.search.scorecard import Summary
@@ -80,6 +81,7 @@ def run_screen(result: RunResult) -> Iterator[str]:
         yield ""
         yield from _candidates(scored, ranked=result.decision is not None)
     yield ""
+    yield from agreement_lines(result.agreement)
     if decision and result.stop_reason in _STOPS:
         kept = sum(proposal.accepted for proposal in result.proposals)
         yield from wrapped(
@@ -177,6 +179,7 @@ def eval_screen(result: EvalResult) -> Iterator[str]:
         yield f"… and {len(failures) - _MOST_FAILURES:,} more, which `--json` lists."
     if failures:
         yield ""
+    yield from agreement_lines(result.agreement)
     summary = result.summary
     others = {"errored": summary.errored, "cancelled": summary.cancelled}
     counts = "".join(f", {count:,} {name}" for name, count in others.items() if count)
