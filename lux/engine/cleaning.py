@@ -60,7 +60,7 @@ def collect(
 def _refuse_beside_a_live_run(state: StateFolder) -> None:
     # By its lock, as a run that is starting has no journal yet. One that starts later waits for the store.
     for lock in sorted(state.store_lock.parent.iterdir()):
-        if lock != state.store_lock and is_live(state.run(lock.name)):
+        if not lock.name.startswith(".") and is_live(state.run(lock.name)):
             raise RunBusy(f"Run {lock.name} is going on in {state.path}. Wait for it, or stop it first.")
 
 
