@@ -83,7 +83,7 @@ class Climb:
                 reason = f"failed the screen: {screening}."
             elif self.tally.parent is not parent:
                 reason = f"outdone: {screening}, but `{self.tally.parent.id}` was accepted first."
-                self.passed_over(parent, child)
+                self.proposer.forget(child)
             else:
                 child, accepted, reason = await self._challenge(child, screening, failures, pace)
             answered = tuple(case.id for case in failures)
@@ -113,9 +113,6 @@ class Climb:
         self.line.append(child)
         self._asked_at_last_gain = self.proposer.asked
         self.bench.show_best(child, self.tally.likely_score())
-
-    def passed_over(self, parent: Candidate, child: Candidate) -> None:
-        self.proposer.forget(child)
 
     def shortlist(self) -> tuple[Candidate, ...]:
         """The newest, and some of its ancestors: short duels let a bad step through now and then."""

@@ -36,16 +36,17 @@ class Pace:
     """Cases left unspent, to race the shortlist on validation."""
 
 
-def choose_pace(room: Room, spent: float, evaluated: int, validation_size: int) -> Pace:
+def choose_pace(room: Room, spent: float, asked: int, validation_size: int) -> Pace:
     whole = spent + room.cases
+    dear = room.proposal_cost >= _DEAR_PROPOSAL
     if whole < _SMALL_SEARCH:
         # The first gains are large and easy to see, and there is no money for more than those.
-        return Pace(3, selectivity=0.5, duel=(4, 8), paired=False, trims=False, kept=0)
+        return Pace(3 if dear else 2, selectivity=0.5, duel=(2, 6), paired=False, trims=False, kept=0)
     kept = min(_RACE_SHARE * whole, (MOST_SHORTLISTED - 1) * validation_size)
-    a_proposal = (whole - kept) / max(1, min(room.max_candidates, evaluated + room.proposals))
+    a_proposal = (whole - kept) / max(1, min(room.max_candidates, asked + room.proposals))
     if a_proposal - room.proposal_cost >= _PLENTY_A_PROPOSAL:
         # Proposals will run out before calls do, so none is thrown away on thin evidence.
         return Pace(MOST_FAILURES, 0.5, (16, LONGEST_DUEL), paired=True, trims=True, kept=kept)
-    if a_proposal > _SCARCE_A_PROPOSAL or room.proposal_cost >= _DEAR_PROPOSAL:
+    if a_proposal > _SCARCE_A_PROPOSAL or dear:
         return Pace(MOST_FAILURES, 0.7, (8, 16), paired=False, trims=True, kept=kept)
     return Pace(3, 0.8, (8, 16), paired=False, trims=True, kept=kept)
