@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint
+.PHONY: install agents demo test lint
 
 install: .venv/installed
 
@@ -20,5 +20,15 @@ lint: install
 	$(BIN)/mypy --strict lux
 	$(BIN)/lint-imports
 
-test: lint
+# The real Claude Code and Codex, which some tests drive against a loopback model server.
+agents: install
+	@if ! command -v npm >/dev/null; then \
+		echo "WARNING: Node is not installed, so the tests of the real Claude Code and Codex are SKIPPED." >&2; \
+	elif ! cmp -s tests/agents/package.json .venv/agents/installed; then \
+		mkdir -p .venv/agents && cp tests/agents/package.json .venv/agents/ && \
+		npm install --prefix .venv/agents --no-audit --no-fund && \
+		cp tests/agents/package.json .venv/agents/installed; \
+	fi
+
+test: lint agents
 	$(BIN)/pytest -q -n auto --dist worksteal

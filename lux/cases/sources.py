@@ -13,6 +13,7 @@ from lux.cases.findings import Findings
 from lux.cases.json_file import read_json
 from lux.cases.request import CaseRequest
 from lux.cases.rows import Row, row_from_mapping
+from lux.cases.skill_files import in_plain_form
 from lux.cases.table_file import read_table
 from lux.core.errors import InputError, Location, Problem, Problems
 from lux.core.text import FALLBACK_ENCODING, decode, detect_encoding, read_bytes
@@ -80,7 +81,8 @@ def _read_file(data: bytes, file: str, named: Set[str], findings: Findings) -> l
     if suffix in _TABLES:
         rows = read_table(_text(data, file, findings), file, _TABLES[suffix], named, findings)
     elif suffix in _JSON:
-        rows = _rows(read_json(_text(data, file, findings), file, findings), findings)
+        text = _text(data, file, findings)
+        rows = _rows(in_plain_form(read_json(text, file, findings), text, named, findings), findings)
     elif suffix in _YAML:
         rows = _rows(_read_yaml(_text(data, file, findings), file, findings), findings)
     else:

@@ -22,6 +22,7 @@ from lux.spec.load import CampaignFile, load_campaign
 from lux.store.folder import StateFolder
 from lux.subjects.candidate import BASELINE, Candidate
 from lux.subjects.load import LoadedSubject, load_subject
+from lux.subjects.skill_subject import baseline_notices
 from lux.subjects.subject import Subject
 
 Source = str | os.PathLike[str] | Campaign
@@ -38,6 +39,8 @@ def load(source: Source, notify: Notices, state_dir: StateDir, *, skip_judge: bo
         for path, message in check_rules(rules_of(file.spec), pass_fail):
             problems.add(file.locate(path), message)
     subject = loaded.subject if loaded else Subject(Candidate(BASELINE, {}))
+    for notice in baseline_notices(subject, file):
+        notify(notice)
     variants = _distinct(loaded, notify) if loaded else ()
     system_files = loaded.system_files if loaded else {}
     inputs = Inputs(file.spec, file.folder, file.path, subject, variants, system_files, cases, file.locate)

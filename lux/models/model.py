@@ -27,7 +27,8 @@ class Model:
         return Meter(
             label=self.spec.label,
             endpoint=self._provider.endpoint,
-            tariff=tariff_for(self.spec),
+            tariff=self._provider.tariff if hasattr(self._provider, "tariff") else tariff_for(self.spec),
+            call_limit=getattr(self._provider, "call_limit", None),
             max_retries=self.spec.max_retries,
             hook=getattr(self._provider, "hook", None),
             own_concurrency=self._provider.wanted_concurrency,

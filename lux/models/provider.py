@@ -101,6 +101,8 @@ PROVIDERS: Registry[Callable[[ModelSpec, Setting], Provider]] = Registry(
     "lux.providers",
     {
         "anthropic": "lux.models.anthropic:AnthropicProvider",
+        "claude-code": "lux.models.claude_code:ClaudeCodeProvider",
+        "codex": "lux.models.codex:CodexProvider",
         "local": "lux.models.local.provider:LocalProvider",
         "ollama": "lux.models.ollama:OllamaProvider",
         "openai": "lux.models.openai:OpenAIProvider",

@@ -16,6 +16,7 @@ from lux.spec.model import ModelSpec
 from lux.spec.objectives import MetricSpec, Objectives, Promotion
 from lux.spec.optimizer import OptimizerSpec
 from lux.spec.profile import Profile
+from lux.spec.skill import Tune
 
 _NAMES_THAT_LUX_GIVES = re.compile(r"baseline|(demos|reflective)-\d+", re.IGNORECASE)
 
@@ -49,6 +50,8 @@ class SubjectSpec(Spec):
     """The files in the folder that an optimiser may change, as in `.gitignore`. Default: all text files."""
     exclude: Texts = ()
     """The files in the folder that are no part of the subject, as in `.gitignore`."""
+    tune: Tune = "all"
+    """For a skill: `description` alone, for triggering, or the `body` and other files, for the task."""
     validate_commands: Annotated[tuple[tuple[str, ...], ...], BeforeValidator(_are_commands)] = Field(
         default=(), alias="validate"
     )

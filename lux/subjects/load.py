@@ -13,6 +13,7 @@ from lux.spec.optimizer import DemosSpec
 from lux.spec.profile import ChatProfile
 from lux.subjects.candidate import Candidate
 from lux.subjects.demos import read_demos
+from lux.subjects.skill_subject import as_skill, check_variants
 from lux.subjects.snapshot import is_folder, real_path
 from lux.subjects.sources import (
     Variant,
@@ -47,10 +48,14 @@ def load_subject(
     if "subject" not in file.broken:
         with problems.collect(file.locate(("subject", "root"))):
             subject = read_subject(file, _demos_files(file), private)
+    if subject:
+        with problems.collect(file.locate(("subject", "tune"))):
+            subject = as_skill(subject, file.spec.subject.tune, file)
     variants = _variants(file, subject, private, problems)
     if subject is None:
         return None
     problems.found.extend(unmatched_patterns(file, subject))
+    check_variants(subject, variants, problems)
     shown = {path: file.shown(Path(subject.root, path)) for path in subject.baseline.files}
     versions = [Variant(subject.baseline, shown), *variants]
     _check_demos(file, subject, versions, private, problems)

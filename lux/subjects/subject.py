@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 
 from pathspec import GitIgnoreSpec
 
+from lux.spec.skill import SKILL_FILE, Tune
 from lux.subjects.candidate import Candidate
 
 # Never part of a subject. `.env` files hold keys, which must not reach the store.
@@ -28,6 +29,7 @@ class Subject:
     """Where the chat profiles look for worked examples. The files need not exist."""
     templates: tuple[str, ...] = ()
     """The files whose placeholders are filled from each case."""
+    tune: Tune = "all"
 
     @cached_property
     def _mutable(self) -> GitIgnoreSpec:
@@ -46,6 +48,8 @@ class Subject:
         if path != pure.as_posix() or pure.is_absolute() or ".." in pure.parts or not pure.parts:
             return False
         if "\\" in path or not path.isprintable() or path in self.baseline.binaries:
+            return False
+        if self.tune == "description" and path != SKILL_FILE:
             return False
         if self.single_file is not None:
             return path == self.single_file or path in self.demos_files

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from lux.core.templates import placeholders
-from lux.search.reflective import front_matter
+from lux.search.reflective import front_matter, skill_guards
 from lux.search.reflective.copying import CopyFinder
 from lux.search.reflective.rejection import Rejected
 from lux.search.workbench import Example
@@ -54,7 +54,7 @@ class Guards:
         """Raises `Rejected`. `seen` are the paths, and `shown` the cases, that the proposer was given."""
         changes = {
             path: text and front_matter.with_description_quoted(text, parent.files.get(path, ""))
-            for path, text in edits.items()
+            for path, text in skill_guards.within_tuned_part(edits, parent, self._subject).items()
             if _differs(text, parent.files.get(path))
         }
         if not changes:
@@ -66,6 +66,7 @@ class Guards:
                 self._check_removal(path, child)
             else:
                 self._check_text(path, text, parent.files.get(path, ""))
+        skill_guards.check(child, self._subject)
         self._check_placeholders(parent, child, changes)
         exempt = "\n".join(self._subject.baseline.files.get(path, "") for path in self._subject.prose(parent))
         exempt += "\n" + "\n".join(parent.files[path] for path in self._subject.prose(parent))

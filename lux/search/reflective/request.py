@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from lux.core.replies import Message
 from lux.core.templates import as_text, placeholders
+from lux.search.reflective import skill_guards
 from lux.search.reflective.fences import fenced
 from lux.search.reflective.guards import SizeLimit, main_files
 from lux.search.workbench import Trace
@@ -127,9 +128,10 @@ class Requests:
             rules.append("Add no placeholders in double braces: the input is sent separately.")
         if any(text.startswith("---\n") for text in files.values()):
             rules.append("Keep the YAML front matter valid, with its keys and the same `name`.")
+        rules += skill_guards.rules(self._subject)
         for path, text in files.items():
             rules.append(f"{path} may have at most {self._limit.of(path)} characters. It has {len(text)}.")
-        if self._subject.single_file is None:
+        if self._subject.single_file is None and self._subject.tune != "description":
             patterns = ", ".join(self._subject.mutable)
             rules.append(
                 f"A new file must match {patterns} and have at most {self._limit.of('')} characters."
