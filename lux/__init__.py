@@ -7,9 +7,13 @@ from lux.core.version import __version__
 
 if TYPE_CHECKING:
     from lux.api import (
+        apply,
         audit,
         audit_async,
+        compare,
+        compare_async,
         diagnose,
+        diff,
         evaluate,
         evaluate_async,
         grade,
@@ -17,8 +21,10 @@ if TYPE_CHECKING:
         plan_async,
         report,
         resume,
+        resume_async,
         run,
         run_async,
+        show,
     )
     from lux.core.errors import InputError, IntegrityError, LuxError, Paused, RunBusy
     from lux.core.money import Usage
@@ -26,15 +32,22 @@ if TYPE_CHECKING:
     from lux.core.replies import Reply
     from lux.drivers.python import Task
     from lux.engine.annotating import annotate
+    from lux.engine.applying import ApplyResult
     from lux.engine.auditing import AuditResult
+    from lux.engine.comparing import CompareResult
+    from lux.engine.diffing import DiffResult
     from lux.engine.observer import Observer
     from lux.engine.planning import PlanResult
-    from lux.engine.results import EvalResult, RunResult
+    from lux.engine.results import EvalResult, RunResult, UnitResult
+    from lux.engine.showing import ShowResult
     from lux.grading.grade import Grade, Run
     from lux.spec.campaign import Campaign
 
 _HOMES = {
-    "lux.api": "audit audit_async diagnose evaluate evaluate_async grade plan plan_async report resume run run_async",
+    "lux.api": (
+        "apply audit audit_async compare compare_async diagnose diff evaluate evaluate_async grade "
+        "plan plan_async report resume resume_async run run_async show"
+    ),
     "lux.core.errors": "InputError IntegrityError LuxError Paused RunBusy",
     "lux.core.money": "Usage",
     "lux.core.replies": "Reply",
@@ -43,17 +56,22 @@ _HOMES = {
     "lux.engine.auditing": "AuditResult",
     "lux.engine.observer": "Observer",
     "lux.engine.planning": "PlanResult",
-    "lux.engine.results": "EvalResult RunResult",
+    "lux.engine.results": "EvalResult RunResult UnitResult",
+    "lux.engine.applying": "ApplyResult",
+    "lux.engine.comparing": "CompareResult",
+    "lux.engine.diffing": "DiffResult",
+    "lux.engine.showing": "ShowResult",
     "lux.core.plain": "to_json",
     "lux.grading.grade": "Grade Run",
     "lux.spec.campaign": "Campaign",
 }
 __all__ = [
-    "AuditResult", "Campaign", "EvalResult", "Grade", "InputError", "IntegrityError", "LuxError", "Observer",
-    "Paused", "PlanResult", "Reply", "Run", "RunBusy", "RunResult", "Task", "Usage", "__version__", "audit",
-    "audit_async", "evaluate", "evaluate_async", "plan", "plan_async", "report", "resume", "run", "run_async",
+    "ApplyResult", "AuditResult", "Campaign", "CompareResult", "DiffResult", "EvalResult", "Grade",
+    "InputError", "IntegrityError", "LuxError", "Observer", "Paused", "PlanResult", "Reply", "Run",
+    "RunBusy", "RunResult", "ShowResult", "Task", "UnitResult", "Usage", "__version__", "annotate", "apply",
+    "audit", "audit_async", "compare", "compare_async", "diagnose", "diff", "evaluate", "evaluate_async",
+    "grade", "plan", "plan_async", "report", "resume", "resume_async", "run", "run_async", "show",
     "to_json",
-    "annotate", "diagnose", "grade",
 ]  # fmt: skip
 
 

@@ -13,14 +13,19 @@ from lux.cli.output import Output
 @options.json_option
 @click.pass_obj
 def command(output: Output, run: str, candidate: str | None, state_dir: str | None) -> None:
-    """Print the change from the baseline of RUN to its winner. Paths start from the campaign's folder."""
+    """Print the change from the baseline of RUN to its winner, as a patch for `git apply`."""
     from lux.engine.diffing import diff
-    from lux.engine.runs import find_run
+    from lux.engine.locators import locate_run
+    from lux.reports.text import printable
 
-    result = diff(find_run(run, state_dir, prefer_tuning=True), candidate)
+    result = diff(locate_run(run, state_dir, prefer_tuning=True), candidate)
     if output.as_json:
         output.json(result)
-    elif result.patch:
-        output.raw(result.patch)
-    else:
+    elif not result.patch:
         click.echo("The baseline stands, so nothing differs. Give --candidate to see another.", err=True)
+    elif output.is_terminal:
+        output.raw(result.readable)
+    else:
+        output.raw(result.patch)
+    for notice in () if output.as_json else result.notices:
+        click.echo(printable(f"Note: {notice}"), err=True)

@@ -22,6 +22,15 @@ class Output:
             self._stdout = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
             os.dup2(2, 1)
 
+    @property
+    def is_terminal(self) -> bool:
+        return self._stdout.isatty()
+
+    @property
+    def goes_with_stderr(self) -> bool:
+        """Whether whoever reads the screen has also seen the progress."""
+        return os.path.sameopenfile(self._stdout.fileno(), 2)
+
     def show(self, result: object, screen: Callable[[], Iterable[str]]) -> None:
         if self.as_json:
             self.json(result)

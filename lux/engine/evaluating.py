@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from lux.cases.case import SPLITS, Case
 from lux.core.errors import InputError, Problems, suggest
+from lux.engine.eval_summary import summarise
+from lux.engine.evaluator import Job
 from lux.engine.inputs import Inputs, Scope
 from lux.engine.looks import record_look
-from lux.engine.results import EvalResult, EvalSummary
+from lux.engine.results import EvalResult
 from lux.engine.rig import Rig
 from lux.engine.runs import StateDir, runs_of
 from lux.engine.session import Opening, Session, open_session
 from lux.engine.snapshot import write_settings
 from lux.engine.unit_results import unit_result
-from lux.search.scorecard import Scorecard
 from lux.store.folder import StateFolder
+from lux.store.rows import Unit
 from lux.store.store import reading
 from lux.subjects.candidate import BASELINE, Candidate
 
@@ -34,6 +36,7 @@ class Selection:
     tags: Sequence[str] = ()
     repeat: int | None = None
     skip_judge: bool = False
+    stop_on_pass: bool = False
 
 
 def narrowed(rig: Rig, selection: Selection, state_dir: StateDir) -> Rig:
@@ -45,6 +48,10 @@ def narrowed(rig: Rig, selection: Selection, state_dir: StateDir) -> Rig:
             problems.add(None, f"There is no profile `{name}`. {suggest(name, spec.profiles)}")
     if selection.repeat is not None and selection.repeat < 1:
         problems.add(None, "`repeat` is 1 or more.")
+    repetitions = selection.repeat or spec.repetitions.search
+    if selection.stop_on_pass and repetitions == 1:
+        problems.add(None, "`--stop-on-pass` ends a case's repeats early. Give `--repeat N` too.")
+    _refuse_twins(rig, selection.profiles or list(spec.profiles), problems)
     with problems.collect():
         candidate = _candidate(inputs, selection.candidate, StateFolder.choose(state_dir, inputs.folder))
     problems.raise_any()
@@ -54,11 +61,23 @@ def narrowed(rig: Rig, selection: Selection, state_dir: StateDir) -> Rig:
         spec=spec.model_copy(update={"profiles": profiles, "optimizer": ()}),
         variants=() if candidate.id == BASELINE else (candidate,),
         cases=cases,
-        scope=Scope(candidate.id, selection.repeat or spec.repetitions.search, selection.skip_judge),
+        scope=Scope(candidate.id, repetitions, selection.skip_judge, selection.stop_on_pass),
     )
     rig = Rig(inputs, rig.notify, problems)
     problems.raise_any()
     return rig
+
+
+def _refuse_twins(rig: Rig, profiles: Sequence[str], problems: Problems) -> None:
+    """Twins would share every reply, and so seem to agree perfectly and to double the evidence."""
+    by_identity: dict[str, str] = {}
+    for name, driver in rig.drivers.items():
+        if name in profiles and (first := by_identity.setdefault(driver.identity, name)) != name:
+            problems.add(
+                rig.inputs.locate(("profiles", name)),
+                f"The profiles `{first}` and `{name}` have the same driver, model and parameters. "
+                "Remove one; to measure a profile more than once, use `--repeat`.",
+            )
 
 
 def _cases(inputs: Inputs, selection: Selection, problems: Problems) -> tuple[Case, ...]:
@@ -111,12 +130,14 @@ async def evaluate(opening: Opening) -> EvalResult:
         inputs = session.inputs
         candidate = inputs.written[-1]
 
+        _tell_known_units(session, candidate)
+
         async def work() -> Mapping[str, object]:
-            total = sum(1 for _ in session.evaluator.jobs([candidate], inputs.cases))
-            session.enter_phase("eval", total - session.evaluator.evidence.count)
+            to_come = sum(1 for _, unit in _units(session, candidate) if unit is None)
+            session.enter_phase("eval", to_come)
             if candidate.id != BASELINE and inputs.clusters("test"):
                 await record_look(session, candidate)
-            await session.evaluator.evaluate([candidate], inputs.cases)
+            await _score(session, candidate)
             return {}
 
         if session.completed and not session.evaluator.counts().errored:
@@ -126,15 +147,42 @@ async def evaluate(opening: Opening) -> EvalResult:
         return _result(session, candidate)
 
 
+def _stops_on_pass(inputs: Inputs) -> bool:
+    return bool(inputs.scope and inputs.scope.stop_on_pass)
+
+
+def _units(session: Session, candidate: Candidate) -> Iterator[tuple[Job, Unit | None]]:
+    """Those that have run, and with None those that still may."""
+    passed = set()
+    for job in session.evaluator.jobs([candidate], session.inputs.cases):
+        if (job.profile, job.case.id) not in passed:
+            yield job, (unit := session.evaluator.known(job))
+            if unit and unit.status == "passed" and _stops_on_pass(session.inputs):
+                passed.add((job.profile, job.case.id))
+
+
+def _tell_known_units(session: Session, candidate: Candidate) -> None:
+    """So that an observer hears of every unit once, also when the evaluation was run before."""
+    if (observer := session.rig.notify.observer).wants_units:
+        for job, unit in _units(session, candidate):
+            if unit and unit.status != "errored":
+                observer.unit(unit_result(job, unit, session.store))
+
+
+async def _score(session: Session, candidate: Candidate) -> None:
+    inputs = session.inputs
+    if not _stops_on_pass(inputs):
+        await session.evaluator.evaluate([candidate], inputs.cases)
+        return
+    for repetition in range(1, inputs.repetitions("all") + 1):
+        jobs = [job for job, _ in _units(session, candidate) if job.repetition == repetition]
+        if not jobs:
+            break
+        await session.evaluator.evaluate_jobs(iter(jobs), len(jobs))
+        session.enter_phase("eval", sum(1 for _, unit in _units(session, candidate) if unit is None))
+
+
 def _result(session: Session, candidate: Candidate) -> EvalResult:
-    evaluator, inputs = session.evaluator, session.inputs
-    jobs = evaluator.jobs([candidate], inputs.cases)
-    results = tuple(unit_result(job, evaluator.known(job), session.store) for job in jobs)
-    counts = Counter(result.status for result in results)
-    outcomes = [
-        each for split in (*SPLITS, "all") for each in evaluator.evidence.card(candidate, split).outcomes
-    ]
-    score = Scorecard(candidate.id, candidate.size, outcomes).summary()
-    score = replace(score, of=len({case.cluster for case in inputs.cases}))
-    summary = EvalSummary(counts["passed"], counts["failed"], counts["errored"], counts["cancelled"], score)
-    return EvalResult(**vars(session.outcome()), summary=summary, results=results)
+    units = list(_units(session, candidate))
+    results = tuple(unit_result(job, unit, session.store) for job, unit in units)
+    return EvalResult(**vars(session.outcome()), summary=summarise(session.inputs, units), results=results)

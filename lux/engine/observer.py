@@ -12,13 +12,19 @@ class Progress:
     run: str = ""
     phase: str = "starting"
     done: int = 0
+    """Units that this invocation paid for, or that errored in it."""
     total: int = 0
-    """An estimate, which racing and search revise."""
+    """Reused, running, queued and done. An estimate, which racing and search revise."""
     reused: int = 0
+    running: int = 0
     best: tuple[str, float] | None = None
     cost_usd: float = 0
     calls: int = 0
     seconds_left: float | None = None
+
+    @property
+    def queued(self) -> int:
+        return self.total - self.reused - self.running - self.done
 
 
 class Observer:

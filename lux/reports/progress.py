@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, Self
 
 from lux.core.money import dollars
 from lux.engine.observer import Observer, Progress
+from lux.engine.results import UnitResult
+from lux.reports.summary import failure_lines
 from lux.reports.text import duration, printable
 
 if TYPE_CHECKING:
@@ -18,11 +22,15 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 def progress_text(progress: Progress) -> str:
-    parts = [f"{progress.done:,}/{progress.total:,} units"]
+    if progress.phase == "eval":
+        states = {name: getattr(progress, name) for name in ("reused", "running", "queued", "done")}
+        parts = [f"{progress.total:,} units = " + " + ".join(f"{n:,} {name}" for name, n in states.items())]
+    else:
+        parts = [f"{progress.reused + progress.done:,}/{progress.total:,} units"]
     if progress.best:
         parts.append(f"best {progress.best[0]} {progress.best[1]:.2f}")
     parts.append(dollars(progress.cost_usd))
-    if progress.seconds_left is not None and progress.done < progress.total:
+    if progress.seconds_left is not None and progress.queued + progress.running:
         parts.append(f"about {duration(progress.seconds_left)} left")
     return " · ".join(parts)
 
@@ -32,6 +40,7 @@ class ProgressDisplay(Observer):
         self._live: Live | None = None
         self._phase: str | None = None
         self._last_line = 0.0
+        self._locator_prefix: Callable[[], str] = str
 
     def __enter__(self) -> Self:
         return self
@@ -41,6 +50,13 @@ class ProgressDisplay(Observer):
             with suppress(OSError):
                 self._live.stop()
 
+    def show_failures(self, locator_prefix: Callable[[], str]) -> None:
+        self.wants_units, self._locator_prefix = True, cache(locator_prefix)
+
+    def unit(self, result: UnitResult) -> None:
+        if result.status in ("failed", "errored"):
+            self.line("\n".join(failure_lines(result, self._locator_prefix())))
+
     def notice(self, message: str) -> None:
         self.line(f"Note: {message}")
 
@@ -48,7 +64,9 @@ class ProgressDisplay(Observer):
         # A closed pipe or terminal must not end a run that is being paid for.
         with suppress(OSError):
             if self._live:
-                self._live.console.print(printable(text), markup=False, highlight=False, emoji=False)
+                self._live.console.print(
+                    printable(text), markup=False, highlight=False, emoji=False, soft_wrap=True
+                )
             else:
                 print(printable(text), file=sys.stderr, flush=True)
 
@@ -82,10 +100,11 @@ class ProgressDisplay(Observer):
 
         row = Table.grid(padding=(0, 1))
         text = Text(progress_text(progress), no_wrap=True, overflow="ellipsis")
-        width = min(max(live.console.width - len(text) - 13, 4), 24)
+        phase = Text(progress.phase if progress.phase == "eval" else f"{progress.phase:<10}", "bold")
+        width = min(max(live.console.width - len(text) - len(phase) - 3, 4), 24)
         row.add_row(
-            Text(f"{progress.phase:<10}", "bold"),
-            ProgressBar(progress.total or 1, progress.done, width),
+            phase,
+            ProgressBar(progress.total or 1, progress.reused + progress.done, width),
             text,
         )
         with suppress(OSError):

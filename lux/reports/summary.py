@@ -9,16 +9,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lux.core.money import dollars
-from lux.engine.results import CandidateResult, EvalResult, Outcome, RunResult, UnitResult
+from lux.engine.results import CandidateResult, EvalResult, EvalSummary, Outcome, RunResult, UnitResult
 from lux.ledger.totals import Spend
 from lux.reports.agreement import agreement_lines
 from lux.reports.text import counted, one_line, table
 from lux.search.decision import Decision
 from lux.search.scorecard import Summary
+from lux.stats.paired import Difference
 
 _WIDTH = 100
 _MOST_CANDIDATES = 12
 _MOST_FAILURES = 20
+_MOST_REASON_LINES = 8
 _STOPS = {
     "budget": "it had used its share of the budget",
     "patience": "too many proposals in a row brought nothing",
@@ -151,6 +153,13 @@ def _remark(candidate: CandidateResult, ranked: bool) -> str:
     return "not eligible" if candidate.eligible is False else ""
 
 
+def _may_be_better(result: RunResult, decision: Decision) -> bool:
+    """Its gain is unconfirmed, as against vetoed or not there at all."""
+    if any(verdict.vetoed and verdict.candidate == decision.finalist for verdict in result.verdicts):
+        return False
+    return decision.gain is None or (decision.gain.estimate or 0) > 0
+
+
 def _next_steps(result: RunResult, decision: Decision | None) -> Iterator[str]:
     name = run_name(result.run_dir)
     steps = []
@@ -158,34 +167,89 @@ def _next_steps(result: RunResult, decision: Decision | None) -> Iterator[str]:
         steps.append(("Go on", f"lux resume {name}"))
     elif decision.outcome == "promoted":
         steps.append(("See the change", f"lux diff {name}"))
+        steps.append(("Write it to your files", f"lux apply {name}"))
     elif decision.finalist:
         steps.append(("See the finalist", f"lux diff {name} --candidate {decision.finalist}"))
+        if _may_be_better(result, decision):
+            steps.append(("Take it anyway", f"lux apply {name} --candidate {decision.finalist}"))
+    if decision:
+        steps.append(("Read the report", f"lux report {name} --output report.html"))
     steps.append(("Check the bill", f"lux audit {name}"))
     width = max(len(what) for what, _ in steps) + 1
     yield from (f"{what + ':':<{width}} {command}" for what, command in steps)
 
 
-def failure_lines(unit: UnitResult) -> Iterator[str]:
-    yield f"{unit.status.upper()} {one_line(unit.locator, 300)}"
-    for line in unit.reason.split("\n")[:8]:
-        yield f"  {one_line(line, 400)}"
+def difference_text(difference: Difference) -> str:
+    estimate, lower, upper = (
+        f"{value * 100:+.1f}" for value in (difference.estimate, difference.lower, difference.upper)
+    )
+    verdict = "decisive" if difference.decisive else "not decisive"
+    return f"{estimate} points ({lower} to {upper}, on {counted(difference.n, 'pair')}), {verdict}"
 
 
-def eval_screen(result: EvalResult) -> Iterator[str]:
+def failure_lines(unit: UnitResult, locator_prefix: str = "") -> Iterator[str]:
+    yield f"{unit.status.upper()} {one_line(locator_prefix + unit.locator, 4000)}"
+    lines = unit.reason.split("\n")
+    yield from (f"  {one_line(line, 400)}" for line in lines[:_MOST_REASON_LINES])
+    if len(lines) > _MOST_REASON_LINES:
+        yield f"  … and {counted(len(lines) - _MOST_REASON_LINES, 'more line')}"
+    # A judge's or a hook's reason need not quote the reply.
+    if unit.status == "failed" and unit.output and "received" not in unit.reason.lower():
+        yield f"  received: {one_line(unit.output, 200)}"
+
+
+def eval_screen(
+    result: EvalResult, locator_prefix: str = "", *, failures_seen: bool = False
+) -> Iterator[str]:
     failures = [unit for unit in result.results if unit.status in ("failed", "errored")]
-    for unit in failures[:_MOST_FAILURES]:
-        yield from failure_lines(unit)
-    if len(failures) > _MOST_FAILURES:
+    for unit in () if failures_seen else failures[:_MOST_FAILURES]:
+        yield from failure_lines(unit, locator_prefix)
+    if len(failures) > _MOST_FAILURES and not failures_seen:
         yield f"… and {len(failures) - _MOST_FAILURES:,} more, which `--json` lists."
     if failures:
         yield ""
+    yield from _eval_figures(result.summary)
     yield from agreement_lines(result.agreement)
-    summary = result.summary
-    others = {"errored": summary.errored, "cancelled": summary.cancelled}
-    counts = "".join(f", {count:,} {name}" for name, count in others.items() if count)
-    yield f"{summary.passed:,} passed, {summary.failed:,} failed{counts}. Score: {score_text(summary.score)}."
     yield from _cost_lines(result)
     if result.status != "completed":
         yield ""
         yield from _unfinished(result)
         yield f"Go on: lux resume {run_name(result.run_dir)}"
+    elif failures:
+        yield f"See one in full: lux show {shlex.quote(locator_prefix + failures[0].locator)}"
+
+
+def _eval_figures(summary: EvalSummary) -> Iterator[str]:
+    others = {"errored": summary.errored, "cancelled": summary.cancelled}
+    counts = f"{summary.passed:,} passed, {summary.failed:,} failed"
+    counts += "".join(f", {count:,} {name}" for name, count in others.items() if count)
+    if summary.stop_on_pass:
+        yield f"{counts}. Each case stopped at its first pass, so these counts give no rate."
+    else:
+        yield f"{counts}. Score: {score_text(summary.score)}."
+    if len(summary.profiles) > 1:
+        yield from ("", *_profiles(summary), "")
+    elif summary.profiles and summary.profiles[0].pass_rate.mean != summary.score.mean:
+        yield f"Pass rate: {score_text(summary.profiles[0].pass_rate)}."
+
+
+def _profiles(summary: EvalSummary) -> Iterator[str]:
+    rated = not summary.stop_on_pass
+    rows = [
+        [
+            each.profile,
+            *(f"{count:,}" for count in (each.passed, each.failed)),
+            *(f"{count:,}" * bool(count) for count in (each.errored, each.cancelled)),
+            score_text(each.pass_rate) * rated,
+            score_text(each.score) * (each.score.mean != each.pass_rate.mean),
+        ]
+        for each in summary.profiles
+    ]
+    header = ["profile", "passed", "failed", "errored", "cancelled", "pass rate", "score"]
+    yield from (f"  {line}" for line in table(header, rows, right=(1, 2, 3, 4)))
+    if summary.differences:
+        yield ""
+    for each in summary.differences:
+        yield f"  {each.first} against {each.second}: {difference_text(each.pass_rate)}"
+    if (count := len(summary.differences)) > 1:
+        yield f"  These {count} intervals are widened, so that all of them hold with 95% confidence."

@@ -9,8 +9,9 @@ import posixpath
 import re
 import string
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 
+from lux.subjects.apply_plan import FileChange, Saved
 from lux.subjects.candidate import Candidate
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
@@ -20,41 +21,60 @@ _LENGTHS = string.ascii_uppercase + string.ascii_lowercase
 
 
 def patch(old: Candidate, new: Candidate, root: str) -> str:
-    """Empty if they are the same. Each path is prefixed by `root`."""
+    """Of the text as lux holds it. Empty if they are the same. Each path is prefixed by `root`."""
     paths = sorted({*old.contents, *new.contents})
-    changed = [
-        p for p in paths if (old.contents.get(p), _mode(old, p)) != (new.contents.get(p), _mode(new, p))
-    ]
-    return "".join(line for path in changed for line in _file_patch(old, new, path, root))
+    changes = [FileChange(path, _plain(old, path), _plain(new, path)) for path in paths]
+    return patch_of(changes, root, binaries={*old.binaries, *new.binaries})
 
 
-def _file_patch(old: Candidate, new: Candidate, path: str, root: str) -> Iterator[str]:
-    name = posixpath.normpath(posixpath.join(root, path)).lstrip("/")
+def patch_of(changes: Sequence[FileChange], root: str, binaries: Container[str] = ()) -> str:
+    """Byte for byte. A file that is not UTF-8 goes as binary, so that the patch itself always is."""
+    changed = (change for change in changes if change.before != change.after)
+    return "".join(line for each in changed for line in _file_patch(each, root, each.path in binaries))
+
+
+def _plain(candidate: Candidate, path: str) -> Saved | None:
+    mode = 0o100755 if path in candidate.executables else 0o100644
+    return Saved(candidate.contents[path], mode) if path in candidate.contents else None
+
+
+def _file_patch(change: FileChange, root: str, binary: bool) -> Iterator[str]:
+    name = posixpath.normpath(posixpath.join(root, change.path)).lstrip("/")
     source, target = _quoted(f"a/{name}"), _quoted(f"b/{name}")
-    before, after = old.contents.get(path), new.contents.get(path)
+    before, after = (saved.data if saved else None for saved in (change.before, change.after))
+    old_mode, new_mode = _mode(change.before), _mode(change.after)
     yield f"diff --git {source} {target}\n"
     if before is None:
         source = "/dev/null"
-        yield f"new file mode {_mode(new, path)}\n"
+        yield f"new file mode {new_mode}\n"
     elif after is None:
         target = "/dev/null"
-        yield f"deleted file mode {_mode(old, path)}\n"
-    elif _mode(old, path) != _mode(new, path):
-        yield f"old mode {_mode(old, path)}\nnew mode {_mode(new, path)}\n"
+        yield f"deleted file mode {old_mode}\n"
+    elif old_mode != new_mode:
+        yield f"old mode {old_mode}\nnew mode {new_mode}\n"
     if before == after:
         return
-    if path in old.binaries or path in new.binaries:
+    old, new = _lines(before or b""), _lines(after or b"")
+    if binary or old is None or new is None:
         yield f"index {_blob_id(before)}..{_blob_id(after)}\nGIT binary patch\n"
         yield from _literal(after or b"")
         yield from _literal(before or b"")
         return
-    lines = (_LINE.findall(candidate.files.get(path, "")) for candidate in (old, new))
-    for line in difflib.unified_diff(next(lines), next(lines), source, target):
+    for line in difflib.unified_diff(old, new, source, target):
         yield line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 
-def _mode(candidate: Candidate, path: str) -> str:
-    return "100755" if path in candidate.executables else "100644"
+def _lines(data: bytes) -> list[str] | None:
+    try:
+        return None if b"\0" in data else _LINE.findall(data.decode())
+    except UnicodeDecodeError:
+        return None
+
+
+def _mode(saved: Saved | None) -> str:
+    if saved and saved.is_link:
+        return "120000"
+    return "100755" if saved and saved.mode & 0o100 else "100644"
 
 
 def _quoted(name: str) -> str:
