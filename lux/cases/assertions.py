@@ -31,7 +31,7 @@ class AssertionReader:
         self._by_cell: dict[str, Grading | None] = {}
         written = request.defaults.assertions
         places = [request.locate(("defaults", "assertions", index)) for index in range(len(written))]
-        self.defaults = self._parse(written, places) if written else None
+        self.defaults = self.parse(written, places) if written else None
 
     def for_row(self, row: Row) -> Grading | None:
         """None if nothing can grade the case."""
@@ -42,7 +42,7 @@ class AssertionReader:
     @cached_property
     def _implicit(self) -> Grading:
         equals = {"type": "equals", "value": "{{ expected }}", "normalize": True}
-        return self._parse([equals], [self._request.locate(("cases",))])
+        return self.parse([equals], [self._request.locate(("cases",))])
 
     def _own(self, written: object, where: Location) -> Grading | None:
         if isinstance(written, str):
@@ -50,9 +50,9 @@ class AssertionReader:
                 self._by_cell[written] = self._from_cell(written, where)
             return self._by_cell[written]
         if isinstance(written, YamlList):
-            return self._parse(written, [Location(where.file, line) for line in written.lines])
+            return self.parse(written, [Location(where.file, line) for line in written.lines])
         items = written if isinstance(written, list | tuple) else [written]
-        return self._parse(items, [where] * len(items))
+        return self.parse(items, [where] * len(items))
 
     def _from_cell(self, cell: str, where: Location) -> Grading | None:
         with self._findings.collect(where, kind="assertions cell"):
@@ -62,7 +62,7 @@ class AssertionReader:
             return self._own(written if isinstance(written, list) else [written], where)
         return Grading((), {})
 
-    def _parse(self, written: Sequence[object], places: Sequence[Location]) -> Grading:
+    def parse(self, written: Sequence[object], places: Sequence[Location]) -> Grading:
         assertions: list[AssertionSpec] = []
         placeholders: dict[str, Location] = {}
         ids: Counter[str | None] = Counter()

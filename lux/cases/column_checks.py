@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from lux.cases.columns import RESERVED, UNSUPPORTED, column_key
+from lux.cases.columns import RESERVED, column_key
 from lux.cases.findings import Findings
 from lux.cases.request import CaseRequest
 from lux.cases.rows import Row
@@ -120,9 +120,7 @@ class Columns:
 
     def _check_supported(self, row: Row) -> None:
         for key, value in row.values.items():
-            if key in UNSUPPORTED and value not in ([], {}, ""):
-                message = f"`{key}` is reserved, and not supported yet. Remove it, or give it another name."
-            elif key.startswith("__expected"):
+            if key.startswith("__expected"):
                 message = (
                     f"`{row.names[key]}` is promptfoo's syntax, which is not supported yet. "
                     "Put the answer in `expected`, or checks as JSON in `assertions`."

@@ -9,8 +9,9 @@ from functools import lru_cache
 
 from lux.core.errors import InputError
 
-UNSUPPORTED = ("fixtures", "turns", "persona")
-RESERVED = frozenset(("id", "prompt", "expected", "assertions", "split", "tags", "cluster", *UNSUPPORTED))
+RESERVED = frozenset(
+    ("id", "prompt", "expected", "assertions", "split", "tags", "cluster", "fixtures", "turns", "persona")
+)
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")

@@ -12,13 +12,15 @@ from lux.cases.columns import RESERVED, Fields, column_key, folded
 from lux.cases.findings import Findings
 from lux.cases.labels import read_name, read_split, read_tags
 from lux.cases.request import CaseRequest
-from lux.cases.rows import Row
+from lux.cases.rows import Row, plain
+from lux.cases.scenes import NO_SCENE, Scene, SceneReader
 from lux.core.errors import Location
 from lux.core.hashing import digest
 from lux.core.templates import as_text, placeholders, render
 from lux.spec.cases import AssertionSpec
 
 _ID_DIGITS = 12
+NO_CHECKPOINTS = Grading((), {})
 
 
 @dataclass(slots=True)
@@ -38,6 +40,8 @@ class Draft:
     """Shared by inputs that differ only in case and spacing."""
     named_cluster: str | None
     named_split: Split | None
+    turns: tuple[str, ...]
+    scene: Scene
 
     def placed(self, split: Split, cluster: str) -> Case:
         return Case(
@@ -51,6 +55,9 @@ class Draft:
             tags=self.tags,
             input_key=self.input_key,
             cluster=cluster,
+            fixtures=self.scene.fixtures,
+            turns=self.turns,
+            persona=self.scene.persona,
         )
 
 
@@ -62,6 +69,7 @@ class Drafter:
         self._assertions = assertions
         self._findings = findings
         self._columns = Columns(rows, request, findings)
+        self._scenes = SceneReader(request, self._columns, assertions, findings)
         self._subject_keys = {column_key(name) for name in request.subject_placeholders}
         self._default_place = request.locate(("defaults", "prompt"))
         self._default_names = dict.fromkeys(placeholders(request.defaults.prompt or ""), self._default_place)
@@ -71,14 +79,20 @@ class Drafter:
 
     def draft(self, row: Row) -> Draft:
         own_prompt = as_text(row.values["prompt"]) if "prompt" in row.values else None
-        prompt, names = self._prompt(row, own_prompt)
+        scene = self._scenes.read(row)
+        opens = not row.values.get("turns") or self._opens_conversation(row, scene)
+        prompt, names = self._prompt(row, own_prompt) if opens else ("".join(scene.turns[:1]), ())
+        turns = (prompt, *scene.turns) if opens and scene.turns else scene.turns
+        names = (*names, *scene.names)
         asked = {column_key(name) for name in names}
         self._columns.check_asked(self._request.subject_placeholders, row)
-        grading = self._grading(row, asked)
+        grading = self._grading(row, asked, NO_CHECKPOINTS if scene is NO_SCENE else scene.grading(1 + opens))
         fields, hidden = self._named_values(
             row, (*names, *self._request.subject_placeholders, *grading.placeholders)
         )
         input_key, likeness = self._input_keys(row, own_prompt, prompt, asked)
+        if seen := scene.seen:
+            input_key, likeness = digest("scene/1", input_key, seen), digest("scene/1", likeness, seen)
         given_id = read_name(row, "id", self._findings)
         content = None if given_id else _content(row, grading)
         return Draft(
@@ -95,7 +109,16 @@ class Drafter:
             likeness=likeness,
             named_cluster=read_name(row, "cluster", self._findings),
             named_split=read_split(row, self._findings),
+            turns=turns if len(turns) > 1 else (),
+            scene=scene,
         )
+
+    def _opens_conversation(self, row: Row, scene: Scene) -> bool:
+        """Whether a prompt comes before the turns: the case's own, or a default that its fields fill."""
+        if "prompt" in row.values or (not scene.turns and row.values["turns"] == "[]"):
+            return True
+        keys = [column_key(name) for name in self._default_names]
+        return bool(keys) and all(row.values.get(key) not in (None, "") for key in keys)
 
     def _check_campaign(self, *, default_is_used: bool) -> None:
         self._columns.check_asked(self._request.subject_placeholders, None)
@@ -143,8 +166,17 @@ class Drafter:
             )
         return "", []
 
-    def _grading(self, row: Row, asked: set[str]) -> Grading:
-        if grading := self._assertions.for_row(row):
+    def _grading(self, row: Row, asked: set[str], checkpoints: Grading) -> Grading:
+        grading = self._assertions.for_row(row)
+        if checkpoints.assertions:
+            last = grading or NO_CHECKPOINTS
+            grading = Grading(
+                checkpoints.assertions + last.assertions, checkpoints.placeholders | last.placeholders
+            )
+            ids = [each.id for each in grading.assertions if each.id]
+            if twice := next((id for id in ids if ids.count(id) > 1), None):
+                self._findings.refuse(row.where, f"Two assertions have the id `{twice}`. Rename one.")
+        if grading:
             self._columns.check_graded(grading.placeholders, row)
             if self._request.sees_all_fields:
                 self._note_visible_answers(grading, asked)
@@ -196,7 +228,11 @@ class Drafter:
 
 
 def _content(row: Row, grading: Grading) -> str:
-    values = {key: as_text(value) for key, value in row.values.items() if key != "assertions" and value != ""}
+    values = {
+        key: as_text(plain(value) if key in ("turns", "persona") else value)
+        for key, value in row.values.items()
+        if key != "assertions" and value != ""
+    }
     if "assertions" not in row.values:
         return digest("case/1", values)
     return digest(

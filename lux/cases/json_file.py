@@ -61,12 +61,13 @@ def read_json(text: str, file: str, findings: Findings) -> Iterator[tuple[object
                 return
 
 
-def parse_json_cell(text: str, column: str) -> object:
+def parse_json_cell(
+    text: str, column: str, example: str = '[{"type": "contains", "value": "Oslo"}]'
+) -> object:
     try:
         return _DECODER.decode(text)
     except (ValueError, RecursionError) as error:
         reason = error.msg if isinstance(error, json.JSONDecodeError) else "Too large"
-        example = '[{"type": "contains", "value": "Oslo"}]'
         raise InputError(f"`{column}` is not valid JSON: {reason}. Write it as `{example}`.") from None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,3 +29,7 @@ class CaseRequest:
     sees_all_fields: bool
     """Whether a driver is handed every visible field, and not only filled templates."""
     parse_assertion: Callable[[object, Location], AssertionSpec]
+    private: Collection[Path] = ()
+    """The campaign and its case files, which no fixture may bring along."""
+    other_roots: Sequence[Path] = ()
+    """Where fixtures may lie besides `folder`."""

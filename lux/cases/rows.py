@@ -23,7 +23,7 @@ class Row:
     values: dict[str, object]
     """Plain data by column key, without the reserved columns that were left empty.
 
-    `assertions` stays as it was parsed, so that its faults keep their lines.
+    `assertions`, `turns` and `persona` stay as they were parsed, so that their faults keep their lines.
     """
 
 
@@ -44,7 +44,7 @@ def row_from_mapping(case: object, where: Location) -> Row:
     for key, value in zip(names, case.values(), strict=True):
         if key not in RESERVED:
             values[key] = _field(value)
-        elif key == "assertions":
+        elif key in ("assertions", "turns", "persona"):
             if value and not is_null(value):
                 values[key] = value
         elif not is_null(value):

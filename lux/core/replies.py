@@ -6,11 +6,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, get_args
 
 from lux.core.money import Usage
+from lux.core.transcript import Transcript
 
-Finish = Literal["stop", "length", "refusal", "too_long"]
+Finish = Literal["stop", "length", "refusal", "too_long", "timeout", "failed"]
+_FINISHES = get_args(Finish)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +26,8 @@ class Reply:
     """An answer, with what it used. `cost_usd` is the cost as the provider or hook reported it.
 
     `finish` is `length` for a reply that was cut off, and `too_long` for an input that the model
-    could not take. `metrics` holds the user's own measurements, by name.
+    could not take; `timeout` and `failed` are for an agent that did not come to its end.
+    `metrics` holds the user's own measurements, by name.
     """
 
     text: str
@@ -33,6 +36,7 @@ class Reply:
     model: str | None = None
     finish: Finish = "stop"
     metrics: Mapping[str, float] = field(default_factory=dict)
+    transcript: Transcript | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.text, str):
@@ -43,10 +47,20 @@ class Reply:
             raise TypeError(f"A reply's usage is a lux.Usage, not {type(self.usage).__name__}.")
         if self.cost_usd is not None and not 0 <= float(self.cost_usd) < math.inf:
             raise ValueError(f"A reply's cost_usd is a number, 0 or more, not {self.cost_usd!r}.")
-        if self.finish not in ("stop", "length", "refusal", "too_long"):
-            raise ValueError(f"A reply's finish is stop, length, refusal or too_long, not {self.finish!r}.")
+        if self.finish not in _FINISHES:
+            raise ValueError(f"A reply's finish is one of {', '.join(_FINISHES)}, not {self.finish!r}.")
+        if self.transcript is not None and not isinstance(self.transcript, Transcript):
+            raise TypeError(f"A reply's transcript is a Transcript, not {type(self.transcript).__name__}.")
         if self.metrics:
             object.__setattr__(self, "metrics", checked_metrics(self.metrics))
+
+    @property
+    def total_usage(self) -> Usage | None:
+        """With that of the unit's earlier calls."""
+        if not self.transcript or not self.transcript.earlier_calls:
+            return self.usage
+        usages = [self.usage, *(call.usage for call in self.transcript.earlier_calls)]
+        return None if None in usages else sum(filter(None, usages), Usage())
 
 
 def checked_metrics(metrics: Mapping[str, float]) -> dict[str, float]:

@@ -9,9 +9,11 @@ from lux.core.hashing import digest
 from lux.core.money import Usage
 from lux.core.replies import Message
 from lux.core.templates import placeholders, render
+from lux.drivers.driver import Driver, DriverSetting
+from lux.drivers.turns import NextTurn, conversation_key, converse
 from lux.ledger.ledger import Purpose
 from lux.models.metered import Cashier, Meter
-from lux.models.model import Model
+from lux.spec.profile import ChatProfile
 from lux.store.rows import Result
 from lux.subjects.candidate import Candidate
 from lux.subjects.demos import read_demos
@@ -19,12 +21,17 @@ from lux.subjects.demos import read_demos
 _demos = lru_cache(maxsize=64)(read_demos)
 
 
-class ChatDriver:
-    def __init__(self, model: Model, system_file: str, demos_file: str) -> None:
-        self._model = model
-        self._system_file = system_file
-        self._demos_file = demos_file
-        self.identity = digest("chat/1", model.identity, system_file, demos_file)
+def build(profile: ChatProfile, setting: DriverSetting) -> ChatDriver:
+    return ChatDriver(profile, setting)
+
+
+class ChatDriver(Driver):
+    def __init__(self, profile: ChatProfile, setting: DriverSetting) -> None:
+        self._model = setting.model(profile.model)
+        self._system_file = setting.system_file
+        self._demos_file = profile.demos
+        self._checkpoints = setting.checkpoints
+        self.identity = digest("chat/1", self._model.identity, self._system_file, self._demos_file)
 
     @property
     def meter(self) -> Meter:
@@ -42,16 +49,32 @@ class ChatDriver:
     def key(self, candidate: Candidate, case: Case, repetition: int) -> str:
         names = placeholders(candidate.files.get(self._system_file, ""))
         seen = {name: case.fields[name] for name in names}
-        return digest("unit/1", self.identity, candidate.hash, case.prompt, seen, repetition)
+        key = digest("unit/1", self.identity, candidate.hash, case.prompt, seen, repetition)
+        return conversation_key(key, case)
+
+    def calls(self, case: Case) -> int:
+        return len(case.prompts)
+
+    def _all_asked(self, candidate: Candidate, case: Case) -> list[Message]:
+        return [*self.messages(candidate, case), *(Message("user", prompt) for prompt in case.turns[1:])]
 
     def request_bytes(self, candidate: Candidate, case: Case) -> int:
-        return sum(len(message.content.encode()) for message in self.messages(candidate, case))
+        return sum(len(message.content.encode()) for message in self._all_asked(candidate, case))
 
     def ceiling(self, candidate: Candidate, case: Case) -> Usage | None:
-        return self._model.ceiling(self.messages(candidate, case))
+        ceiling = self._model.ceiling(self._all_asked(candidate, case))
+        # The last call of a conversation also sends every earlier reply.
+        return ceiling and ceiling + Usage(input=ceiling.output * len(case.turns[1:]))
 
     async def run(
         self, cashier: Cashier, purpose: Purpose, candidate: Candidate, case: Case, repetition: int
     ) -> tuple[Result, bool]:
         key = self.key(candidate, case, repetition)
-        return await self._model.ask(cashier, key, purpose, lambda: self.messages(candidate, case))
+        if not case.turns:
+            return await self._model.ask(cashier, key, purpose, lambda: self.messages(candidate, case))
+
+        async def take(turn: NextTurn) -> tuple[Result, bool]:
+            messages = [*self.messages(candidate, case)[:-1], *turn.history, Message("user", turn.prompt)]
+            return await self._model.ask(cashier, turn.key, purpose, lambda: messages, turn.amend)
+
+        return await converse(key, case, self._checkpoints, take)

@@ -8,9 +8,11 @@ from functools import partial
 
 from lux.cases.case import Case
 from lux.core.errors import LuxError, Paused, UnitError
+from lux.core.replies import Reply
 from lux.core.secrets import redact
 from lux.core.tasks import together
 from lux.core.text import shorten
+from lux.core.transcript import Transcript
 from lux.drivers.driver import Driver
 from lux.engine.evidence import Evidence
 from lux.engine.judging import GRADING, Grading
@@ -150,10 +152,12 @@ class Evaluator:
         names = (candidate.hash, case.split, job.profile, case.id, job.repetition)
         errors = earlier.grading_errors if earlier else 0
         unit = partial(Unit, *names, self.round, cluster=case.cluster, basis=self._rig.grader.basis(case))
+        GRADING.set(grading := Grading(self._store, self._cashier, purpose, errors, candidate=candidate))
         try:
             result, paid = await driver.run(self._cashier, purpose, candidate, case, job.repetition)
         except UnitError as error:
             key = driver.key(candidate, case, job.repetition)
+            errors += any(assertion.fail_fast for assertion in case.assertions)  # Its judge may be at fault.
             return unit("errored", None, _reason(error), metrics={}, key=key, grading_errors=errors)
         if paid:
             self._paid.add(names)
@@ -163,10 +167,11 @@ class Evaluator:
                 "charged, and count as failed. If the limit is at fault, raise `max_output_tokens`."
             )
         metrics = _usage_metrics(driver, result)
-        GRADING.set(grading := Grading(self._store, self._cashier, purpose, errors))
         graded = await self._rig.grader.grade(
-            case, result.reply, result.hash, metrics.get("cost_usd"), result.latency_ms
+            case, result.reply, result.hash, metrics.get("cost_usd"), metrics["latency_ms"]
         )
+        if graded.status == "passed" and (agent := self._rig.agents.get(job.profile)):
+            await agent.passed(self._store, candidate, case, job.repetition)
         return unit(
             graded.status,
             graded.score,
@@ -186,10 +191,27 @@ def _reason(error: object) -> str:
 
 
 def _usage_metrics(driver: Driver, result: Result) -> dict[str, float]:
+    if result.reply.transcript:
+        return _conversation_metrics(driver, result, result.reply.transcript)
     metrics = {"latency_ms": result.latency_ms}
     # At today's price, so that a reused unit compares fairly with a new one.
     if (cost := driver.meter.charge(result.reply)[1]) is not None:
         metrics["cost_usd"] = float(cost)
     if result.reply.usage:
         metrics["tokens"] = float(result.reply.usage.total)
+    return metrics
+
+
+def _conversation_metrics(driver: Driver, result: Result, transcript: Transcript) -> dict[str, float]:
+    metrics = {
+        "latency_ms": round(sum(turn.latency_ms for turn in transcript.turns), 1) or result.latency_ms,
+        "tool_calls": float(len(transcript.tool_calls)),
+        "interrupts": float(len(transcript.interrupts)),
+    }
+    earlier = (Reply("", call.usage, call.cost_usd) for call in transcript.earlier_calls)
+    costs = [driver.meter.charge(reply)[1] for reply in (result.reply, *earlier)]
+    if None not in costs:
+        metrics["cost_usd"] = float(sum(filter(None, costs)))
+    if usage := result.reply.total_usage:
+        metrics["tokens"] = float(usage.total)
     return metrics

@@ -21,10 +21,13 @@ from lux.models.model import Model
 from lux.subjects.candidate import Candidate
 
 BYTES_A_TOKEN = 4
+UNCAPPED_CALLS = "answerer_calls"
+"""Stands in a load for the calls of a role that has no cap of its own."""
 _SAMPLE = 100
 # Before any reply has been seen, and where no `expected` shows its length.
 _USUAL_REPLY_TOKENS = 200
 _USUAL_VERDICT_TOKENS = 100
+_USUAL_QUESTION_BYTES = 1500
 # A reply that is sent on to a judge is counted in bytes, of which a token seldom holds more.
 _MOST_BYTES_A_TOKEN = 8
 
@@ -53,7 +56,11 @@ def call_load(role: str, meter: Meter, usage: Usage | None, *, worst: bool = Fal
         cost = meter.most_cost(usage)
     else:
         cost = meter.tariff.price(usage.input).cost(usage)
-    amounts = {"max_calls": 1, CAP_OF_ROLE[role]: 1, "max_unpriced_calls": int(cost is None)}
+    amounts = {
+        "max_calls": 1,
+        CAP_OF_ROLE.get(role, UNCAPPED_CALLS): 1,
+        "max_unpriced_calls": int(cost is None),
+    }
     return Load({**amounts, "max_cost_usd": float(cost or 0), "max_tokens": usage.total if usage else 0})
 
 
@@ -101,16 +108,27 @@ class Forecast:
         if worst:
             longest = max(self._longest, key=lambda case: driver.request_bytes(candidate, case))
             ceiling = driver.ceiling(candidate, longest)
-            return call_load("subject", driver.meter, ceiling and ceiling + Usage(added_bytes), worst=True)
+            one = call_load("subject", driver.meter, ceiling and ceiling + Usage(added_bytes), worst=True)
+            return one * max(map(driver.calls, self._longest)) + self._answers(name, worst=True)
         size = fmean(driver.request_bytes(candidate, case) for case in self._sample) + added_bytes
         usage = likely_usage(driver.ceiling(candidate, self._sample[0]), size, self._reply_tokens)
-        return call_load("subject", driver.meter, usage)
+        calls = fmean(map(driver.calls, self._sample))
+        return call_load("subject", driver.meter, usage) * calls + self._answers(name, worst=False)
+
+    def _answers(self, profile: str, *, worst: bool) -> Load:
+        """A persona is taken to be asked once a unit, and at worst as often as it may be."""
+        if (agent := self._rig.agents.get(profile)) is None or agent.answerer.model is None:
+            return Load()
+        size = agent.answerer.request_bytes if worst else _USUAL_QUESTION_BYTES
+        one = model_load("answerer", agent.answerer.model, size, _USUAL_VERDICT_TOKENS, worst=worst)
+        return one * (agent.profile.max_interrupts if worst else min(agent.profile.max_interrupts, 1))
 
     @cached_property
     def _longest(self) -> Sequence[Case]:
         cases = self._rig.inputs.cases
         return [
-            max(cases, key=lambda c: len(c.prompt.encode())),
+            max(cases, key=lambda c: sum(len(prompt.encode()) for prompt in c.prompts)),
+            max(cases, key=lambda c: len(c.turns)),
             max(cases, key=lambda c: len(str(c.fields))),
         ]
 

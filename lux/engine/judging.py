@@ -6,16 +6,23 @@ from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
+from lux.cases.case import Case
+from lux.core.files import Files
 from lux.core.hashing import digest
 from lux.core.hooks import Hook
 from lux.core.replies import Message, Reply
+from lux.core.transcript import Transcript
+from lux.engine.workspaces import Workspaces
 from lux.grading.grade import Mark
+from lux.grading.grader import Grader
 from lux.grading.judging.hearing import MOST_CALLS
+from lux.grading.workspace import Workspace
 from lux.ledger.ledger import Purpose
 from lux.models.metered import Cashier
 from lux.models.model import Model
 from lux.spec.model import ModelSpec
 from lux.store.store import Store
+from lux.subjects.candidate import Candidate
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +35,8 @@ class Grading:
     earlier_errors: int
     hashes: dict[str, str] = field(default_factory=dict)
     """The hash of each grade that it has read or written, by key."""
+    candidate: Candidate | None = None
+    """Default: the stored one that `purpose` names."""
 
 
 GRADING: ContextVar[Grading] = ContextVar("grading")
@@ -60,7 +69,9 @@ class GradingTools:
         hook: Callable[[str, tuple[str, ...]], Hook],
         judge_model: Callable[[ModelSpec | None], Model],
         skip_judge: bool,
+        workspaces: Workspaces,
     ) -> None:
+        self._workspaces = workspaces
         self._hook = hook
         self._judge_model = judge_model
         self.skip_judge = skip_judge
@@ -75,6 +86,19 @@ class GradingTools:
     def judge(self, model: ModelSpec | None, /) -> MeteredJudge:
         return MeteredJudge(self._judge_model(model))
 
+    def workspace(self, case: Case, transcript: Transcript, /) -> Workspace | None:
+        unit = GRADING.get()
+
+        def candidate() -> Candidate:
+            return unit.candidate or next(
+                c for c in unit.store.candidates() if c.id == unit.purpose.candidate
+            )
+
+        return self._workspaces.of(str(unit.purpose.profile), unit.store, candidate, case, transcript)
+
+    def grader_files(self, written: object, command: Sequence[str], /) -> Files:
+        return self._workspaces.grader_files(written, command)
+
     def recall(self, key: str, /) -> Mark | None:
         unit = GRADING.get()
         if (stored := unit.store.grade(key)) is None:
@@ -85,3 +109,14 @@ class GradingTools:
     def remember(self, key: str, mark: Mark, /) -> None:
         unit = GRADING.get()
         unit.hashes[key] = unit.store.add_grade(key, mark.to_json())
+
+
+@dataclass(frozen=True)
+class GradedCheckpoints:
+    grader: Grader
+
+    def identity(self, case: Case) -> object:
+        return self.grader.stops(case)
+
+    async def passed(self, case: Case, so_far: Reply) -> bool:
+        return await self.grader.may_go_on(case, so_far)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 from lux.cases.case import Case, Split
 from lux.cases.load import CaseRequest, load_cases
@@ -23,6 +24,8 @@ from lux.store.folder import StateFolder
 from lux.subjects.candidate import BASELINE, Candidate
 from lux.subjects.load import LoadedSubject, load_subject
 from lux.subjects.skill_subject import baseline_notices
+from lux.subjects.snapshot import real_path
+from lux.subjects.sources import campaign_files, located
 from lux.subjects.subject import Subject
 
 Source = str | os.PathLike[str] | Campaign
@@ -31,9 +34,10 @@ Source = str | os.PathLike[str] | Campaign
 def load(source: Source, notify: Notices, state_dir: StateDir, *, skip_judge: bool = False) -> Rig:
     problems = Problems()
     file = load_campaign(source, problems)
-    loaded = load_subject(file, problems, leave_out=[StateFolder.choose(state_dir, file.folder).path])
+    state = StateFolder.choose(state_dir, file.folder).path
+    loaded = load_subject(file, problems, leave_out=[state])
     assertion_places: dict[int, Location] = {}
-    cases = _cases(file, loaded, assertion_places, problems, notify)
+    cases = _cases(file, state, loaded, assertion_places, problems, notify)
     pass_fail = all(map(is_pass_fail, cases)) and file.spec.repetitions.search == 1
     if "metrics" not in file.broken:
         for path, message in check_rules(rules_of(file.spec), pass_fail):
@@ -53,6 +57,7 @@ def load(source: Source, notify: Notices, state_dir: StateDir, *, skip_judge: bo
 
 def _cases(
     file: CampaignFile,
+    state: Path,
     loaded: LoadedSubject | None,
     assertion_places: dict[int, Location],
     problems: Problems,
@@ -68,6 +73,7 @@ def _cases(
 
     spec = file.spec
     drivers = set() if "profiles" in file.broken else {profile.driver for profile in spec.profiles.values()}
+    prompted = bool(drivers) and any(profile.needs_prompt for profile in spec.profiles.values())
     request = CaseRequest(
         folder=file.folder,
         sources=spec.cases,
@@ -81,11 +87,11 @@ def _cases(
         needs_prompt=False,
         sees_all_fields="python" in drivers,
         parse_assertion=parse,
+        private={*campaign_files(file), real_path(state)},
+        other_roots=[located(file, spec.subject.root)] if loaded else [],
     )
     # With a fault in the subject or the defaults, a missing prompt may only be its echo.
-    request = replace(
-        request, needs_prompt="chat" in drivers and bool(loaded) and "defaults" not in file.broken
-    )
+    request = replace(request, needs_prompt=prompted and bool(loaded) and "defaults" not in file.broken)
     if rules_of(spec).grader:
         from lux.engine.labelled_cases import load_labelled
 

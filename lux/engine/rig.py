@@ -4,25 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
 from lux.core.errors import InputError, Location, Problems
 from lux.core.hooks import Hook
-from lux.drivers.chat import ChatDriver
-from lux.drivers.driver import Driver
-from lux.drivers.python import PythonDriver
+from lux.drivers.driver import Driver, DriverSetting
+from lux.engine.fitting import check_fit
 from lux.engine.inputs import Inputs
-from lux.engine.judging import GradingTools
+from lux.engine.judging import GradedCheckpoints, GradingTools
 from lux.engine.observer import Notices
+from lux.engine.workspaces import Workspaces
 from lux.grading.grader import Grader
 from lux.ledger.prices import dearer_params
 from lux.models.metered import Meter
 from lux.models.model import Model
 from lux.models.provider import Setting
 from lux.search.workbench import Optimizer
+from lux.spec.agent import AgentProfile
 from lux.spec.model import ModelSpec
 from lux.spec.optimizer import DemosSpec, OptimizerSpec, ReflectiveSpec
 from lux.spec.profile import ChatProfile, Profile
+
+if TYPE_CHECKING:
+    from lux.drivers.agent_driver import AgentDriver
 
 _LEAST_PROPOSAL_TOKENS = 4096
 
@@ -50,17 +56,22 @@ class Rig:
         self.inputs = inputs
         self.notify = notify
         self.drivers: dict[str, Driver] = {}
+        self.agents: dict[str, AgentDriver] = {}
+        """The drivers that have workspaces."""
         self.stages: list[Stage] = []
         self._models: dict[str, tuple[Model, Location]] = {}
         self._hook = cache(lambda name, depends_on: Hook(name, inputs.folder, depends_on))
         skip_judge = bool(inputs.scope and inputs.scope.skip_judge)
-        self.grader = Grader(GradingTools(self._hook, self._judge, skip_judge))
+        self.grader = Grader(
+            GradingTools(self._hook, self._judge, skip_judge, Workspaces(inputs, self.agents))
+        )
         for name, profile in inputs.spec.profiles.items() if "profiles" not in broken else ():
-            where = inputs.locate(("profiles", name, "model" if profile.driver == "chat" else "function"))
+            where = inputs.locate(("profiles", name, "function" if profile.driver == "python" else "model"))
             with problems.collect(where):
                 self.drivers[name] = self._driver(name, profile, where)
         if "judge" not in broken:
             self._prepare_grading(problems, assertion_places or {})
+        check_fit(inputs, self.drivers, assertion_places or {}, problems, notify)
         for index, spec in enumerate(inputs.spec.optimizer if not broken & {"optimizer", "profiles"} else ()):
             with problems.collect(where := inputs.locate(("optimizer", index))):
                 self.stages.append(self._stage(spec, where))
@@ -72,10 +83,24 @@ class Rig:
         return self._models[key][0]
 
     def _driver(self, name: str, profile: Profile, where: Location) -> Driver:
-        if isinstance(profile, ChatProfile):
-            system_file = self.inputs.system_files.get(name, "")
-            return ChatDriver(self._model(profile.model, where), system_file, profile.demos)
-        return PythonDriver(profile, self._hook(profile.function, profile.depends_on))
+        inputs = self.inputs
+        setting = DriverSetting(
+            profile=name,
+            folder=inputs.folder,
+            subject=inputs.subject,
+            system_file=inputs.system_files.get(name, ""),
+            notify=self.notify,
+            model=partial(self._model, where=where),
+            hook=self._hook,
+            checkpoints=GradedCheckpoints(self.grader),
+        )
+        driver: Driver = resolve_name(profile.builder)(profile, setting)
+        if isinstance(profile, AgentProfile):
+            from lux.drivers.agent_driver import AgentDriver
+
+            if isinstance(driver, AgentDriver):
+                self.agents[name] = driver
+        return driver
 
     def _judge(self, spec: ModelSpec | None) -> Model:
         judge = self.inputs.spec.judge
@@ -117,7 +142,7 @@ class Rig:
         for model, where in self._models.values():
             yield model.meter, where
         for name, driver in self.drivers.items():
-            if not isinstance(driver, ChatDriver):
+            if all(driver.meter is not model.meter for model, _ in self._models.values()):
                 yield driver.meter, self.inputs.locate(("profiles", name))
 
     @property
@@ -135,11 +160,16 @@ class Rig:
                     f"`budget.max_cost_usd` cannot be kept: {model.spec.label} has no known price{dearer}. "
                     "Give the model `price: {input: …, output: …}`, in dollars for a million tokens.",
                 )
+        agents = [agent.meter for agent in self.agents.values()]
         for meter, _ in self.meters():
             for assumption in meter.tariff.assumptions if meter.tariff else ():
                 self.notify(assumption)
             blind_cost = budget.max_cost_usd is not None and meter.call_limit is None
-            if meter.hook and not meter.tariff and (blind_cost or budget.max_tokens is not None):
+            if (
+                meter.hook
+                and (not meter.tariff or meter in agents)
+                and (blind_cost or budget.max_tokens is not None)
+            ):
                 self.notify(
                     f"{meter.label} reports its use only after a call, so the budget cannot be enforced "
                     "exactly. Each call reserves the most seen so far, and only calls in flight can overrun."
@@ -152,6 +182,9 @@ class Rig:
         for model, where in self.models:
             with problems.collect(where):
                 model.check()
+        for name, driver in self.drivers.items():
+            with problems.collect(self.inputs.locate(("profiles", name, "sandbox"))):
+                driver.check()
         problems.raise_any()
 
     async def close(self) -> None:

@@ -18,6 +18,7 @@ from lux.core.hashing import digest_bytes
 from lux.engine.identity import behaviour
 from lux.engine.inputs import Inputs, Scope
 from lux.engine.runs import first_record, read_settings
+from lux.engine.stored_scenes import dump_scenes, with_scenes
 from lux.grading.registry import parse_assertion
 from lux.spec.campaign import Campaign
 from lux.store.folder import RunFolder
@@ -64,6 +65,7 @@ def write_snapshot(run: RunFolder, inputs: Inputs, live_parts: Mapping[str, str]
             )
             for case in inputs.cases
         ],
+        **dump_scenes(inputs.cases),
     }
     write_atomically(run.snapshot, encoded := orjson.dumps(data))
     return digest_bytes(encoded)
@@ -112,6 +114,7 @@ def read_snapshot(run: RunFolder, store: Store) -> Snapshot:
         )
         for id, prompt, fields, expected, hidden, numbers, split, tags, *keys in data["cases"]
     )
+    cases = with_scenes(cases, data)
     spec, folder, path = _with_settings(run, Campaign.model_validate(data["spec"]))
     scope = data["scope"] and Scope(**data["scope"])
     subject = Subject(baseline, **about)

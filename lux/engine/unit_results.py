@@ -10,6 +10,7 @@ from lux.engine.results import UnitResult
 from lux.grading.verdict import failure_reason, results
 from lux.store.rows import Unit
 from lux.store.store import Store
+from lux.store.workspaces import kept_workspace
 
 
 def locator(run: str, job: Job) -> str:
@@ -34,6 +35,8 @@ def unit_result(job: Job, unit: Unit | None, store: Store) -> UnitResult:
     marks = marks_of(unit, store) or [None] * len(case.assertions)
     reason = failure_reason(case.assertions, marks) if unit.status == "failed" else unit.reason
     output = result.reply.text if result and result.reply.finish != "too_long" else None
+    transcript = result.reply.transcript if result else None
+    kept = transcript and kept_workspace(store.folder, job.candidate.id, job.profile, case.id, job.repetition)
     return UnitResult(
         *names,
         unit.status,
@@ -42,5 +45,7 @@ def unit_result(job: Job, unit: Unit | None, store: Store) -> UnitResult:
         reason,
         results(case.assertions, marks),
         unit.metrics,
+        transcript=transcript,
+        workspace=kept if kept and kept.is_dir() else None,
         cluster=case.cluster,
     )

@@ -13,6 +13,7 @@ from lux.cases.case import Case
 from lux.core.errors import Paused, UnitError
 from lux.core.hashing import digest
 from lux.core.replies import Message, Reply
+from lux.core.retelling import trimmed
 from lux.engine.evidence import marks_of, result_of
 from lux.engine.pacing import Pacer
 from lux.engine.rig import Stage
@@ -106,7 +107,8 @@ class TrainBench:
         result = result_of(unit, self._session.store)
         output = result.reply.text if result and result.reply.finish != "too_long" else ""
         reasons = shown_reasons(self._cases[example.id], marks_of(unit, self._session.store))
-        return Trace(example, output, unit.score or 0.0, unit.status == "passed", reasons)
+        transcript = trimmed(result.reply.transcript) if result and result.reply.transcript else ""
+        return Trace(example, output, unit.score or 0.0, unit.status == "passed", reasons, transcript)
 
     async def propose(self, step: str, messages: Sequence[Message]) -> Reply:
         proposer = self._turn.stage.proposer

@@ -20,6 +20,7 @@ from lux.spec.cases import AssertionSpec
 
 NEGATION = "not-"
 Phase = Literal["grading", "judge"]
+Needs = Literal["files", "tools"] | None
 Values = Mapping[str, object]
 
 _PASSED = Mark(1.0, True)
@@ -58,11 +59,17 @@ class Assertion(AssertionSpec):
     """Raise it when the same keys would give another mark, so that stored marks are not reused."""
     unkeyed: ClassVar[frozenset[str]] = frozenset()
     """Keys that shape no mark, or that the marker's identity stands for."""
+    needs: ClassVar[Needs] = None
+    """What a driver must report for it, besides the reply."""
+    knows_turns: ClassVar[bool] = True
+    """Whether it can be about one turn."""
 
     @model_validator(mode="after")
     def _can_grade(self) -> Self:
         if self.negate and self.type.startswith(NEGATION):
             raise ValueError(f"`{self.type}` is already negated. Remove `negate`, or the `{NEGATION}`.")
+        if self.fail_fast and self.informational:
+            raise ValueError("An informational assertion cannot fail. Remove it, or `fail_fast`.")
         # With no placeholder to wait for, a bad value is a fault in the file.
         if not self.placeholders():
             try:
@@ -93,8 +100,13 @@ class Assertion(AssertionSpec):
         """What its mark depends on, as JSON data, besides the reply and its placeholders' values."""
         return None
 
+    @property
+    def requirement(self) -> Needs:
+        return self.needs
+
     def expects_empty(self, values: Values) -> bool:
-        return False
+        """An agent that is graded on what it did need not say anything."""
+        return self.requirement is not None
 
     def unanswered(self, reason: str) -> Mark:
         """Its mark when there is no whole reply to grade."""
@@ -122,6 +134,7 @@ class Check(Assertion):
 
     slow: ClassVar[bool] = False
     """Run it in a thread, because it may take seconds."""
+    about: ClassVar[str] = "the reply"
 
     @property
     def pass_fail(self) -> bool:
@@ -138,7 +151,7 @@ class Check(Assertion):
         if found.holds != self.negated:
             return _PASSED
         to = "not to" if self.negated else "to"
-        reason = f"Expected the reply {to} {found.expectation}; received {found.received}."
+        reason = f"Expected {self.about} {to} {found.expectation}; received {found.received}."
         return Mark(0.0, False, storable(reason))
 
 

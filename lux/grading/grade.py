@@ -11,6 +11,8 @@ import orjson
 from lux.core.errors import IntegrityError
 from lux.core.money import Usage
 from lux.core.replies import Finish, Message, checked_metrics
+from lux.core.transcript import Event, ToolCall, Transcript
+from lux.grading.workspace import Workspace
 
 MarkState = Literal["graded", "abstained", "skipped"]
 _MARK_FORMAT = 1
@@ -53,6 +55,15 @@ class Run:
     cost_usd: float | None = None
     latency_ms: float = 0.0
     finish: Finish = "stop"
+    transcript: Transcript | None = None
+    """For an agent, or a case with turns. At a checkpoint, as far as that turn."""
+    events: tuple[Event, ...] = ()
+    """The transcript's, or at a checkpoint those of that turn alone."""
+    workspace: Workspace | None = None
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return tuple(event for event in self.events if isinstance(event, ToolCall))
 
     @property
     def values(self) -> Mapping[str, object]:

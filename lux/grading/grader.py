@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
 from lux.cases.case import Case
@@ -13,20 +13,23 @@ from lux.core.replies import Reply
 from lux.core.text import storable
 from lux.grading.assertion import NEGATION, Assertion, CannotGrade, Marker, Phase
 from lux.grading.assertions.rubric import Rubric
+from lux.grading.checkpoints import at_turn, why_unreached
 from lux.grading.grade import Mark, Run
 from lux.grading.judging.hearing import MOST_CALLS
 from lux.grading.tools import Judge, Tools
-from lux.grading.verdict import Status, assertion_ids, combine, failure_reason
+from lux.grading.verdict import Status, assertion_ids, combine, failure_reason, falls_short
 from lux.spec.cases import AssertionSpec
 
 __all__ = ["Graded", "Grader", "Judge", "Tools", "is_pass_fail"]
 
 # These turn a mark into a verdict. They are no part of the mark, so editing them grades nothing again.
-_VERDICT_KEYS = {"id", "weight", "threshold", "informational"}
+_VERDICT_KEYS = {"id", "weight", "threshold", "informational", "fail_fast"}
 _UNFINISHED = {
     "length": "The reply was cut off at the output limit. Raise `max_output_tokens`.",
     "refusal": "The model refused to answer.",
     "too_long": "The input is too long for the model.",
+    "timeout": "It ran out of time.",
+    "failed": "It failed before its reply was complete.",
 }
 
 
@@ -72,6 +75,7 @@ class Grader:
             try:
                 _require(self._ready(assertion).placeholders, values)
                 assertion.check_values(values)
+                _check_turn(assertion, case)
             except CannotGrade as error:
                 name = assertion_ids(case.assertions)[index]
                 problems.add(None, f"Case `{case.id}`, assertion `{name}`: {error}")
@@ -101,7 +105,7 @@ class Grader:
     async def grade(
         self, case: Case, reply: Reply, result_hash: str, cost_usd: float | None, latency_ms: float
     ) -> Graded:
-        run = _run(case, reply, cost_usd, latency_ms)
+        run = self._whole_run(case, reply, cost_usd, latency_ms)
         ready = [self._ready(assertion) for assertion in case.assertions]
         if reason := _why_unanswered(ready, run):
             return self._unanswered(ready, reason, result_hash, reply)
@@ -109,10 +113,43 @@ class Grader:
         marks: list[Mark | None] = [None] * len(ready)
         for index in _judges_last(ready):
             try:
-                keys[index], marks[index] = await self._mark(ready[index], run, result_hash)
+                keys[index], marks[index] = await self._mark(ready[index], case, run, result_hash)
             except UnitError as error:
                 return _errored(case, index, error, keys, marks)
         return _graded(case, reply, keys, marks)
+
+    def stops(self, case: Case) -> list[str]:
+        """Names the assertions that can end its conversation early."""
+        return sorted(self.identity(each) for each in case.assertions if each.fail_fast)
+
+    async def may_go_on(self, case: Case, so_far: Reply) -> bool:
+        """Whether the turn that has just ended passes its fail-fast assertions. Raises `UnitError`."""
+        turn = len(so_far.transcript.turns) if so_far.transcript else 1
+        ready = [self._ready(each) for each in case.assertions if each.fail_fast and each.turn == turn]
+        for index in _judges_last(ready):
+            run = self._seen_by(ready[index], case, self._whole_run(case, so_far, None, 0))
+            if falls_short(ready[index].assertion, await _marked(ready[index], run)):
+                return False
+        return True
+
+    def _whole_run(self, case: Case, reply: Reply, cost_usd: float | None, latency_ms: float) -> Run:
+        run = _run(case, reply, cost_usd, latency_ms)
+        if (transcript := reply.transcript) is None:
+            return run
+        return replace(
+            run,
+            prompt=case.prompts[min(max(len(transcript.turns), 1), len(case.prompts)) - 1],
+            usage=reply.total_usage,
+            transcript=transcript,
+            events=transcript.events,
+            workspace=self._tools.workspace(case, transcript),
+        )
+
+    def _seen_by(self, prepared: _Prepared, case: Case, run: Run) -> Run:
+        if prepared.assertion.turn is None:
+            return run
+        run = at_turn(run, case, prepared.assertion.turn)
+        return replace(run, workspace=run.transcript and self._tools.workspace(case, run.transcript))
 
     def _ready(self, assertion: AssertionSpec) -> _Prepared:
         if (prepared := self._prepared.get(id(assertion))) is None:
@@ -131,25 +168,23 @@ class Grader:
         keyed = {key: value for key, value in settings.items() if key not in assertion.unkeyed}
         mark_identity = digest("assertion-mark/1", keyed, assertion.revision, marker.identity)
         verdict = (assertion.id, float(assertion.weight), assertion.threshold, assertion.informational)
-        identity = digest("assertion/1", mark_identity, verdict)
+        identity = digest("assertion/1", mark_identity, verdict, *(["fail_fast"] * assertion.fail_fast))
         return _Prepared(assertion, marker, assertion.placeholders(), mark_identity, identity)
 
-    async def _mark(self, prepared: _Prepared, run: Run, result_hash: str) -> tuple[str, Mark]:
+    async def _mark(self, prepared: _Prepared, case: Case, run: Run, result_hash: str) -> tuple[str, Mark]:
+        if case.turns and (reason := why_unreached(run, case, prepared.assertion.turn)):
+            key = digest("unreached/1", result_hash, prepared.mark_identity)
+            unreached = replace(prepared.assertion.unanswered(reason), unanswered=False)
+            if self._tools.recall(key) is None:
+                self._tools.remember(key, unreached)
+            return key, unreached
+        run = self._seen_by(prepared, case, run)
         values = run.values
         _require(prepared.placeholders, values)
         named = [values[name] for name in prepared.placeholders]
         key = digest("grade/1", result_hash, prepared.mark_identity, named, prepared.assertion.inputs(run))
         if (mark := self._tools.recall(key)) is None:
-            try:
-                mark = await prepared.marker.mark(run)
-            except LuxError:
-                raise
-            except Exception as error:
-                # What a judge's call raises is the engine's to handle: a full disk, for one.
-                if prepared.marker.judge:
-                    raise
-                raise CannotGrade(f"It raised {error!r}.") from error
-            self._tools.remember(key, mark)
+            self._tools.remember(key, mark := await _marked(prepared, run))
         return key, mark
 
     def _unanswered(self, ready: list[_Prepared], reason: str, result_hash: str, reply: Reply) -> Graded:
@@ -159,6 +194,28 @@ class Grader:
             if self._tools.recall(key) is None:
                 self._tools.remember(key, mark)
         return Graded("failed", 0.0, reason, reply.metrics, keys, marks)
+
+
+async def _marked(prepared: _Prepared, run: Run) -> Mark:
+    try:
+        return await prepared.marker.mark(run)
+    except LuxError:
+        raise
+    except Exception as error:
+        # What a judge's call raises is the engine's to handle: a full disk, for one.
+        if prepared.marker.judge:
+            raise
+        raise CannotGrade(f"It raised {error!r}.") from error
+
+
+def _check_turn(assertion: Assertion, case: Case) -> None:
+    if assertion.turn is None:
+        if assertion.fail_fast:
+            raise CannotGrade("`fail_fast` stops a conversation after a turn. Say which with `turn`.")
+    elif assertion.turn > len(case.prompts):
+        raise CannotGrade(f"It is about turn {assertion.turn}, but the case has {len(case.prompts)}.")
+    elif not assertion.knows_turns:
+        raise CannotGrade("It is about the whole run, and not one turn. Move it to the case's `assertions`.")
 
 
 def is_pass_fail(case: Case) -> bool:
@@ -185,8 +242,8 @@ def _require(names: tuple[str, ...], values: Mapping[str, object]) -> None:
 
 def _why_unanswered(ready: list[_Prepared], run: Run) -> str | None:
     if run.finish != "stop":
-        return _UNFINISHED[run.finish]
-    if run.output and not run.output.isspace():
+        return (run.transcript and run.transcript.failure) or _UNFINISHED[run.finish]
+    if (run.output and not run.output.isspace()) or (run.transcript and run.transcript.files):
         return None
     values = run.values
     fillable = (each.assertion for each in ready if all(name in values for name in each.placeholders))

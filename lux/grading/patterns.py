@@ -32,7 +32,21 @@ def search(pattern: str, text: str, *, ignore_case: bool = False) -> Match[str] 
             text, timeout=PATTERN_SECONDS, concurrent=True
         )
     except (TimeoutError, MemoryError):
-        raise CannotGrade(
-            f"The pattern `{shorten(pattern)}` was stopped after {PATTERN_SECONDS:g} s of backtracking. "
-            "Rewrite repeats that can match the same text in many ways, such as `(a|aa)+`."
-        ) from None
+        raise _stopped(pattern) from None
+
+
+def count_matches(pattern: str, text: str, *, ignore_case: bool = False) -> int:
+    try:
+        matches = compiled(pattern, ignore_case=ignore_case).finditer(
+            text, timeout=PATTERN_SECONDS, concurrent=True
+        )
+        return sum(1 for _ in matches)
+    except (TimeoutError, MemoryError):
+        raise _stopped(pattern) from None
+
+
+def _stopped(pattern: str) -> CannotGrade:
+    return CannotGrade(
+        f"The pattern `{shorten(pattern)}` was stopped after {PATTERN_SECONDS:g} s of backtracking. "
+        "Rewrite repeats that can match the same text in many ways, such as `(a|aa)+`."
+    )

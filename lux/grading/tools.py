@@ -5,9 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
+from lux.cases.case import Case
+from lux.core.files import Files
 from lux.core.hooks import Hook
 from lux.core.replies import Message, Reply
+from lux.core.transcript import Transcript
 from lux.grading.grade import Mark
+from lux.grading.workspace import Workspace
 from lux.spec.model import ModelSpec
 
 
@@ -36,3 +40,11 @@ class Tools(Protocol):
     def recall(self, key: str, /) -> Mark | None: ...
 
     def remember(self, key: str, mark: Mark, /) -> None: ...
+
+    def workspace(self, case: Case, transcript: Transcript, /) -> Workspace | None:
+        """That of the unit being graded, if its driver has one."""
+        return None
+
+    def grader_files(self, written: object, command: Sequence[str], /) -> Files:
+        """Those written, and those beside the campaign that the command names. Raises `InputError`."""
+        return {}

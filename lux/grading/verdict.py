@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
 from lux.grading.grade import Mark, MarkState
@@ -24,6 +24,8 @@ class AssertionResult:
     reason: str
     state: MarkState | Literal["ungraded"]
     """`ungraded`: an error in this assertion, or in one before it, left it without a mark."""
+    criteria: Mapping[str, float | None] = field(default_factory=dict)
+    """A rubric's value for each criterion: None for one that a stopped run never reached."""
 
 
 def combine(assertions: Sequence[AssertionSpec], marks: Sequence[Mark | None]) -> tuple[Status, float | None]:
@@ -80,10 +82,11 @@ def assertion_ids(assertions: Sequence[AssertionSpec]) -> tuple[str, ...]:
     taken = {assertion.id for assertion in assertions}
     ids = []
     for assertion in assertions:
-        name, number = assertion.id or assertion.type, 1
+        kind = assertion.type if assertion.turn is None else f"turn-{assertion.turn}-{assertion.type}"
+        name, number = assertion.id or kind, 1
         while assertion.id is None and name in taken:
             number += 1
-            name = f"{assertion.type}-{number}"
+            name = f"{kind}-{number}"
         taken.add(name)
         ids.append(name)
     return tuple(ids)
@@ -97,7 +100,9 @@ def _result(name: str, assertion: AssertionSpec, mark: Mark | None) -> Assertion
     if mark is None:
         return AssertionResult(name, assertion.type, None, None, "", "ungraded")
     passed = None if assertion.informational or mark.score is None else not falls_short(assertion, mark)
-    return AssertionResult(name, assertion.type, passed, mark.score, explained(assertion, mark), mark.state)
+    return AssertionResult(
+        name, assertion.type, passed, mark.score, explained(assertion, mark), mark.state, mark.criteria
+    )
 
 
 def failure_reason(assertions: Sequence[AssertionSpec], marks: Sequence[Mark | None]) -> str:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
+from typing import Protocol
 
-from lux.core.errors import Paused, UnitError
-from lux.core.hooks import Hook
+from lux.core.errors import IntegrityError, Paused, UnitError
+from lux.core.hashing import digest
 from lux.core.money import FREE, ZERO, Price, Usage, dollars
 from lux.core.replies import Reply
 from lux.core.secrets import redact
@@ -27,6 +29,21 @@ from lux.store.store import Store
 # A provider that asks for a longer wait than this is down for now, and the user should hear of it.
 _LONGEST_WAIT = 300
 
+_WITHIN: ContextVar[int | None] = ContextVar("within", default=None)
+
+
+class Billed(CallFailed):
+    """An accident whose cost is known. It is settled, but leaves no result."""
+
+    def __init__(self, message: str, spent: Reply) -> None:
+        super().__init__(message)
+        self.spent = spent
+
+
+class UsersCode(Protocol):
+    def verify(self) -> None:
+        """Raise `Paused` if it is no longer what the keys name."""
+
 
 @dataclass(frozen=True, eq=False)
 class Meter:
@@ -38,7 +55,7 @@ class Meter:
     max_retries: int = 0
     call_limit: Decimal | None = None
     """The most that one call costs, by the user's word."""
-    hook: Hook | None = None
+    hook: UsersCode | None = None
     own_concurrency: int = 0
 
     def charge(self, reply: Reply) -> tuple[Price | None, Decimal | None]:
@@ -61,6 +78,12 @@ class Call:
     purpose: Purpose
     ceiling: Callable[[], Usage | None]
     send: Callable[[], Awaitable[Reply]]
+    amend: Callable[[Reply, float], Reply] | None = None
+    """Given the reply and its latency, makes the reply that is stored."""
+    outgrown: Callable[[Result], bool] | None = None
+    """Whether a stored result no longer stands for this call."""
+    spare: Mapping[str, Decimal | int] | None = None
+    """Set if `send` may make calls of its own: what to leave free for them, by cap."""
 
 
 class Cashier:
@@ -78,21 +101,38 @@ class Cashier:
         self._under_way: dict[str, asyncio.Event] = {}
         self._told_of_overrun = False
 
+    @property
+    def store(self) -> Store:
+        return self._store
+
+    @property
+    def within(self) -> tuple[str, int] | None:
+        """The run and the open attempt from inside which the present task is calling."""
+        return None if (attempt := _WITHIN.get()) is None else (self._store.run, attempt)
+
     def wake_all(self) -> None:
         for throttle in self._throttles.values():
             throttle.release_all()
 
     async def obtain(self, meter: Meter, call: Call) -> tuple[Result, bool]:
         """The call's result, and whether it was paid for just now. Raises `UnitError` or `Paused`."""
+        nested = _WITHIN.get() is not None
         while twin := self._under_way.get(call.key):
+            if nested:  # The twin may be waiting for the slot or the money that this call's agent holds.
+                return await self._obtain_apart(meter, call)
             await twin.wait()
         if found := self._store.find_result(call.key, reuse=self._reuse):
             result, already_used = found
-            if not already_used:
-                self._store.add_reuse(result)
-            return result, False
+            if not (call.outgrown and call.outgrown(result)):
+                if not already_used:
+                    self._store.add_reuse(result)
+                return result, False
+            if already_used:
+                return await self._obtain_apart(meter, call)
         self._under_way[call.key] = asyncio.Event()
         try:
+            if nested:  # It runs in its agent's slot, and queues behind no call that waits for the agent.
+                return await self._with_retries(meter, call, call.ceiling()), True
             async with self._slots(meter):
                 return await self._pay(meter, call), True
         except Paused as pause:
@@ -100,6 +140,10 @@ class Cashier:
             raise
         finally:
             self._under_way.pop(call.key).set()
+
+    async def _obtain_apart(self, meter: Meter, call: Call) -> tuple[Result, bool]:
+        """A run holds one result for a key, so a second call needs a key of its own."""
+        return await self.obtain(meter, replace(call, key=digest("again/1", call.key)))
 
     def _slots(self, meter: Meter) -> asyncio.Semaphore:
         if not meter.own_concurrency:
@@ -120,12 +164,15 @@ class Cashier:
         return await self._with_retries(meter, call, ceiling)
 
     async def _with_retries(self, meter: Meter, call: Call, ceiling: Usage | None) -> Result:
-        throttle = self._throttles[meter.endpoint]
+        # Calls that hold a ticket may be waiting for an agent's money, so those from inside one queue apart.
+        throttle = self._throttles[meter.endpoint if _WITHIN.get() is None else f"{meter.endpoint} within"]
         retries = 0
         while True:
             successes = throttle.successes
             try:
                 return await self._throttled(throttle, meter, call, ceiling)
+            except Billed as failure:
+                raise UnitError(f"{meter.label}: {storable(redact(str(failure)))}") from None
             except Blocked as failure:
                 raise Paused(failure.reason, f"{meter.label}: {redact(str(failure))}") from None
             except (Refused, InDoubt) as failure:
@@ -160,10 +207,17 @@ class Cashier:
         if meter.hook:
             meter.hook.verify()
         worst = partial(self._reservation, meter, ceiling)
-        attempt = await ledger.reserve(call.key, meter.label, call.purpose, worst)
+        nesting = (_WITHIN.get(), call.spare) if call.spare or _WITHIN.get() else ()
+        attempt = await ledger.reserve(call.key, meter.label, call.purpose, worst, *nesting)
         started = time.perf_counter()
         try:
-            reply = await call.send()
+            reply = await (call.send() if call.spare is None else _send_within(attempt, call))
+        except Billed as failure:
+            spent = failure.spent
+            ledger.settle(
+                Result(call.key, self._store.run, attempt, spent, *meter.charge(spent), 0), keep=False
+            )
+            raise
         except TooLong as failure:
             reply = Reply(storable(redact(str(failure))), cost_usd=0, finish="too_long")
         except (Refused, Blocked) as failure:
@@ -172,10 +226,14 @@ class Cashier:
             raise
         except BaseException as failure:
             ledger.doubt(attempt, "no_reply" if isinstance(failure, CallFailed) else "stopped")
-            if isinstance(failure, Exception) and not isinstance(failure, CallFailed):
+            if isinstance(failure, Exception) and not isinstance(
+                failure, CallFailed | Paused | IntegrityError
+            ):
                 raise InDoubt(f"{type(failure).__name__}: {failure}", retry=False) from failure
             raise
         latency_ms = round((time.perf_counter() - started) * 1000, 1)
+        if call.amend:
+            reply = call.amend(reply, latency_ms)
         if reply.model is not None:
             reply = replace(reply, model=shorten(storable(str(reply.model))))
         return self._settle(
@@ -207,3 +265,11 @@ class Cashier:
         if result.cost is None and meter.tariff:
             self._notify(f"{meter.label} reports no token usage, so each call is in doubt at its worst case.")
         return result
+
+
+async def _send_within(attempt: int, call: Call) -> Reply:
+    token = _WITHIN.set(attempt)
+    try:
+        return await call.send()
+    finally:
+        _WITHIN.reset(token)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from lux.core.hashing import digest
 from lux.core.money import Usage
-from lux.core.replies import Message
+from lux.core.replies import Message, Reply
 from lux.ledger.ledger import Purpose
 from lux.ledger.prices import tariff_for
 from lux.models.metered import Call, Cashier, Meter
@@ -41,11 +41,18 @@ class Model:
         return self._provider.ceiling(messages)
 
     async def ask(
-        self, cashier: Cashier, key: str, purpose: Purpose, write: Callable[[], Sequence[Message]]
+        self,
+        cashier: Cashier,
+        key: str,
+        purpose: Purpose,
+        write: Callable[[], Sequence[Message]],
+        amend: Callable[[Reply, float], Reply] | None = None,
     ) -> tuple[Result, bool]:
         """`write` makes the messages, and is not called for a result that is already stored."""
         provider = self._provider
-        call = Call(key, purpose, lambda: provider.ceiling(write()), lambda: provider.complete(write()))
+        call = Call(
+            key, purpose, lambda: provider.ceiling(write()), lambda: provider.complete(write()), amend
+        )
         return await cashier.obtain(self.meter, call)
 
     async def close(self) -> None:

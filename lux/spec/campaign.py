@@ -9,7 +9,18 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from lux.core.yaml_source import is_null
-from lux.spec.base import Count, Name, OneOrMore, PathText, PositiveCount, Share, Spec, Texts, path_as_text
+from lux.spec.base import (
+    Count,
+    Name,
+    OneOrMore,
+    PathText,
+    PositiveCount,
+    Share,
+    Spec,
+    Text,
+    Texts,
+    path_as_text,
+)
 from lux.spec.budget import Budget
 from lux.spec.cases import Defaults, Splits
 from lux.spec.model import ModelSpec
@@ -46,6 +57,8 @@ class SubjectSpec(Spec):
 
     root: PathText
     """A file, or a folder."""
+    ref: Text | None = None
+    """Take it from this git branch, tag or commit, and not from the working tree."""
     mutable: Texts = ("*",)
     """The files in the folder that an optimiser may change, as in `.gitignore`. Default: all text files."""
     exclude: Texts = ()

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
-from lux.spec.base import Share, Spec, Text, Texts
+from lux.spec.base import Data, PositiveCount, Share, Spec, Text, Texts
+from lux.spec.conversation import PersonaSpec
 
 
 class AssertionSpec(Spec):
@@ -20,6 +21,10 @@ class AssertionSpec(Spec):
     """The least score that passes."""
     informational: bool = False
     """Counts in the score, never in the verdict."""
+    turn: PositiveCount | None = None
+    """Grade this turn of a conversation, from 1. Default: its end."""
+    fail_fast: bool = False
+    """With `turn`: send no further turn if this fails."""
 
     def placeholders(self) -> tuple[str, ...]:
         """The case's fields that this assertion's templates name."""
@@ -38,6 +43,10 @@ class Defaults(Spec):
     # Left as written: `lux.grading` knows the types, and reports faults by line.
     assertions: Annotated[list[Any], BeforeValidator(_as_list)] = Field(default_factory=list)
     """How a reply is graded."""
+    fixtures: Data = None
+    """Files for an agent's workspace: a path, a list of paths, or `{path in the workspace: source}`."""
+    persona: PersonaSpec | None = None
+    """The user who answers an agent's questions."""
 
 
 class Selector(Spec):

@@ -25,12 +25,12 @@ def chosen_by(key: str, models: Mapping[str, type[Spec]], default: str | None = 
         if default is None:
             raise ValueError(f"The key `{key}` is missing. Choose from: {', '.join(models)}.")
         for written in given:
-            if (owners := _owners(written, models)) and default not in owners:
+            if written not in models[default].model_fields and (owners := _owners(written, models)):
                 raise ValueError(f"`{written}` is for {key} `{owners[0]}`. Add `{key}: {owners[0]}`.")
         return default
 
     def choose(value: object, handler: ValidatorFunctionWrapHandler) -> object:
-        if isinstance(value, tuple(models.values())):
+        if isinstance(value, Spec) and isinstance(value, models.get(getattr(value, key, ""), ())):
             return value
         if isinstance(value, str) and default is None:
             value = {key: value}

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, Union
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, SerializeAsAny
 
-from lux.spec.base import Dollars, Duration, HookName, PathText, Spec, Texts
+from lux.spec.base import Dollars, Duration, HookName, PathText, Texts
 from lux.spec.choice import chosen_by, named_by
+from lux.spec.driver import BUILT_IN, ProfileClasses, ProfileSpec
 from lux.spec.model import ModelSpec
 
 
@@ -22,7 +24,7 @@ def _inside_subject(path: str) -> str:
 SubjectFile = Annotated[PathText, AfterValidator(_inside_subject)]
 
 
-class ChatProfile(Spec):
+class ChatProfile(ProfileSpec):
     """Sends a subject file as the system message, then the demos, then the case's prompt."""
 
     driver: Literal["chat"] = "chat"
@@ -32,6 +34,8 @@ class ChatProfile(Spec):
     """The subject file sent as the system message. Default: the only mutable one, demos aside."""
     demos: SubjectFile = "demos.jsonl"
     """The subject file of worked examples, sent if it exists."""
+
+    builder: ClassVar[str] = "lux.drivers.chat:build"
 
     @classmethod
     def from_shorthand(cls, value: object) -> object:
@@ -44,7 +48,7 @@ class ChatProfile(Spec):
         return None
 
 
-class PythonProfile(Spec):
+class PythonProfile(ProfileSpec):
     """Calls a function of yours with each task."""
 
     model_config = named_by("driver")
@@ -59,8 +63,16 @@ class PythonProfile(Spec):
     max_cost_usd: Dollars | None = None
     """The most that one call costs, which is reserved against the budget before it starts."""
 
+    builder: ClassVar[str] = "lux.drivers.python:build"
+    needs_prompt: ClassVar[bool] = False
 
-Profile = Annotated[
-    ChatProfile | PythonProfile,
-    chosen_by("driver", {"chat": ChatProfile, "python": PythonProfile}, default="chat"),
-]
+
+if TYPE_CHECKING:
+    Profile = ProfileSpec
+else:
+    # The union gives the JSON Schema; `chosen_by` also takes the drivers of other packages.
+    Profile = Annotated[
+        Union[tuple(map(resolve_name, BUILT_IN.values()))],  # noqa: UP007
+        chosen_by("driver", ProfileClasses(), default="chat"),
+        SerializeAsAny(),
+    ]

@@ -13,6 +13,8 @@ from lux.core.errors import IntegrityError
 from lux.core.hashing import digest_bytes
 from lux.core.money import Price, Usage, exact
 from lux.core.replies import Reply
+from lux.core.transcript import FORMAT as TRANSCRIPT_FORMAT
+from lux.core.transcript import Transcript
 
 Status = Literal["passed", "failed", "errored"]
 UnitPlace = tuple[str, str, int]
@@ -47,6 +49,11 @@ class Result:
     latency_ms: float
     hash: str = ""
 
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        """The hashes of the stored files that it names."""
+        return self.reply.transcript.blobs if self.reply.transcript else ()
+
     def encode(self) -> bytes:
         reply = self.reply
         return orjson.dumps(
@@ -59,6 +66,7 @@ class Result:
                 "usd": None if self.cost is None else exact(self.cost),
                 "ms": self.latency_ms,
                 "metrics": reply.metrics,
+                **({"transcript": (reply.transcript, TRANSCRIPT_FORMAT)} if reply.transcript else {}),
             }
         )
 
@@ -69,8 +77,10 @@ class Result:
         cost = None if data["usd"] is None else Decimal(data["usd"])
         price = data["price"] and Price(*map(Decimal, data["price"]))
         usage = data["usage"] and Usage(*data["usage"])
+        transcript = Transcript.from_data(*data["transcript"]) if "transcript" in data else None
+        reported = None if price else cost
         reply = Reply(
-            data["text"], usage, None if price else cost, data["model"], data["finish"], data["metrics"]
+            data["text"], usage, reported, data["model"], data["finish"], data["metrics"], transcript
         )
         return cls(key, run, attempt, reply, price, cost, data["ms"], hash)
 

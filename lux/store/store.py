@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -30,15 +31,18 @@ class Batch:
     rows: defaultdict[str, list[tuple[object, ...]]] = field(default_factory=lambda: defaultdict(list))
     results: dict[str, Result] = field(default_factory=dict)
     grades: dict[str, tuple[str, bytes]] = field(default_factory=dict)
+    blobs: dict[str, bytes] = field(default_factory=dict)
 
 
 class Store:
     def __init__(self, run: RunFolder, *, writable: bool = False) -> None:
         self.run = run.id
+        self.folder = run.path
         self._writer = connect(run.state, create=True) if writable else None
         self._reader = connect(run.state)
         self._open = Batch()
         self._committing = Batch()
+        self._reading_blob = threading.Lock()
 
     def close(self) -> None:
         self._reader.close()
@@ -147,6 +151,22 @@ class Store:
 
     def _blob(self, hash: str) -> bytes:
         return bytes(self._reader.execute("SELECT data FROM blobs WHERE hash = ?", (hash,)).fetchone()[0])
+
+    def blob(self, hash: str) -> bytes:
+        for batch in (self._open, self._committing):
+            if hash in batch.blobs:
+                return batch.blobs[hash]
+        with self._reading_blob:  # Slow assertions ask from threads.
+            row = self._reader.execute("SELECT data FROM blobs WHERE hash = ?", (hash,)).fetchone()
+        if row is None or not isinstance(row[0], bytes) or digest_bytes(row[0]) != hash:
+            raise IntegrityError(f"store.sqlite: the stored file {hash} is missing or was changed.")
+        return row[0]
+
+    def add_blob(self, data: bytes) -> str:
+        if (hash := digest_bytes(data)) not in self._open.blobs:
+            self._open.blobs[hash] = data
+            self._queue("INSERT OR IGNORE INTO blobs VALUES (?, ?)", hash, data)
+        return hash
 
     def add_candidate(self, candidate: Candidate) -> None:
         names = {path: digest_bytes(data) for path, data in candidate.contents.items()}

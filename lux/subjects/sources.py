@@ -14,6 +14,7 @@ from pathspec import GitIgnoreSpec
 from lux.core.errors import InputError, Location, Problem, Problems, suggest
 from lux.spec.load import CampaignFile
 from lux.subjects.candidate import BASELINE, Candidate
+from lux.subjects.revision import checked_out
 from lux.subjects.snapshot import Tree, is_folder, real_path
 from lux.subjects.subject import Subject
 
@@ -45,20 +46,30 @@ def located(file: CampaignFile, path: str) -> Path:
 
 def read_subject(file: CampaignFile, demos_files: tuple[str, ...], private: Collection[Path]) -> Subject:
     path = located(file, file.spec.subject.root)
-    if is_folder(path):
-        return _read_folder(file, real_path(path), demos_files, private)
+    if (ref := file.spec.subject.ref) is None:
+        return _read_subject(file, path, path, demos_files, private)
+    with checked_out(real_path(path), ref, file.shown(path), demos_files) as copy:
+        return _read_subject(file, path, copy, demos_files, private)
+
+
+def _read_subject(
+    file: CampaignFile, path: Path, source: Path, demos_files: tuple[str, ...], private: Collection[Path]
+) -> Subject:
+    """`path` is where the subject belongs, and `source` where it is read from."""
+    if is_folder(source):
+        return _read_folder(file, real_path(path), real_path(source), demos_files, private)
     if file.spec.subject.mutable != ("*",) or file.spec.subject.exclude:
         raise InputError("`mutable` and `exclude` are for a folder. Remove them, or make `root` a folder.")
     if real_path(path) in private:
         raise InputError(f"`{file.shown(path)}` is the campaign or its cases. Name the prompt's own file.")
-    tree = Tree(real_path(path.parent), file.shown(path.parent))
+    tree, home = Tree(real_path(source.parent), file.shown(path.parent)), real_path(path.parent)
     beside = [name for name in demos_files if name != path.name and os.path.lexists(tree.root / name)]
-    baseline = tree.read_files([path.name, *(n for n in beside if real_path(tree.root / n) not in private)])
-    return Subject(baseline, _relative(tree.root, file), path.name, demos_files=demos_files)
+    baseline = tree.read_files([path.name, *(n for n in beside if real_path(home / n) not in private)])
+    return Subject(baseline, _relative(home, file), path.name, demos_files=demos_files)
 
 
 def _read_folder(
-    file: CampaignFile, root: Path, demos_files: tuple[str, ...], private: Collection[Path]
+    file: CampaignFile, root: Path, source: Path, demos_files: tuple[str, ...], private: Collection[Path]
 ) -> Subject:
     variants = [real_path(located(file, path)) for path in file.spec.variants.values() if path]
     subject = Subject(
@@ -69,7 +80,7 @@ def _read_folder(
         demos_files=demos_files,
     )
     shown = file.shown(located(file, file.spec.subject.root))
-    baseline = Tree(root, shown, subject.excludes).read_all()
+    baseline = Tree(source, shown, subject.excludes).read_all()
     if not baseline.contents:
         raise InputError(f"`{shown}` holds no files to tune. Check the path and `exclude`.")
     return replace(subject, baseline=baseline)

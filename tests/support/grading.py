@@ -48,6 +48,12 @@ class Bench:
             raise InputError("There is no judge.")
         return self.the_judge
 
+    def workspace(self, case, transcript):
+        return None
+
+    def grader_files(self, written, command):
+        return {}
+
     def recall(self, key):
         return Mark.from_json(self.stored[key]) if key in self.stored else None
 

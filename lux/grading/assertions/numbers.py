@@ -116,6 +116,7 @@ class TokensUnder(Limit):
     """The run used under `value` tokens, input and output together."""
 
     unit: ClassVar[str] = "tokens"
+    knows_turns: ClassVar[bool] = False
 
     def used(self, run: Run) -> float | None:
         return None if run.usage is None else run.usage.total
@@ -125,6 +126,7 @@ class CostUnder(Limit):
     """The run cost under `value` dollars."""
 
     unit: ClassVar[str] = "dollars"
+    knows_turns: ClassVar[bool] = False
 
     def used(self, run: Run) -> float | None:
         return run.cost_usd

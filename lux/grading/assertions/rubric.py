@@ -11,13 +11,15 @@ from pydantic import Field, model_validator
 
 from lux.core.templates import render
 from lux.core.text import storable
-from lux.grading.assertion import Assertion, CannotGrade, Marker, Phase, Values, quoted
+from lux.grading.assertion import Assertion, CannotGrade, Marker, Needs, Phase, Values, quoted
+from lux.grading.globs import filled_path
 from lux.grading.grade import Mark, Run
+from lux.grading.judging.evidence import exhibits, task_of
 from lux.grading.judging.hearing import hear
 from lux.grading.judging.question import Question
 from lux.grading.judging.reader import Scale, Verdict, folded
 from lux.grading.tools import Judge, Tools
-from lux.spec.base import OneOrMore, Share, Spec, Text
+from lux.spec.base import OneOrMore, Share, Spec, Text, Texts
 from lux.spec.model import ModelSpec
 
 _SKIPPED = Mark(None, reason="The judge was skipped.", state="skipped")
@@ -41,7 +43,12 @@ class Rubric(Assertion):
     """The judge picks one of these names, and its number is the score."""
     criteria: Annotated[tuple[Criterion, ...], Field(min_length=1)] | None = None
     """The judge scores each, and their weighted mean is the score."""
-    sees: Annotated[tuple[Literal["prompt", "reply"], ...], OneOrMore] = ("prompt", "reply")
+    sees: Annotated[tuple[Literal["prompt", "reply", "conversation", "tool_calls"], ...], OneOrMore] = (
+        "prompt",
+        "reply",
+    )
+    files: Texts = ()
+    """Paths or globs in the workspace, whose files the judge sees too."""
     model: ModelSpec | None = None
     """Default: the campaign's judge."""
 
@@ -52,7 +59,7 @@ class Rubric(Assertion):
     def _has_one_scale(self) -> Self:
         if self.choices and self.criteria:
             raise ValueError("Give `choices` or `criteria`, not both.")
-        if "reply" not in self.sees:
+        if not self.files and not set(self.sees) - {"prompt"}:
             raise ValueError("The judge must see what it grades. Add `reply` to `sees`.")
         names = [folded(name) for name in (*(self.choices or ()), *self._criterion_names)]
         if not all(names) or len(set(names)) < len(names):
@@ -68,9 +75,15 @@ class Rubric(Assertion):
         return self.choices is not None and set(self.choices.values()) <= {0, 1}
 
     def templates(self) -> tuple[str, ...]:
-        return (self.rubric, *(criterion.description for criterion in self.criteria or ()))
+        return (self.rubric, *self.files, *(criterion.description for criterion in self.criteria or ()))
+
+    @property
+    def requirement(self) -> Needs:
+        return "files" if self.files else "tools" if "tool_calls" in self.sees else None
 
     def check_values(self, values: Values) -> None:
+        for glob in self.files:
+            filled_path(glob, values)
         if not render(self.rubric, values).strip():
             raise CannotGrade("The rubric is empty. Say what a good reply does.")
 
@@ -90,8 +103,9 @@ class Rubric(Assertion):
             rubric=render(self.rubric, values),
             scale=Scale(tuple(name for name, _ in choices), self._criterion_names),
             descriptions=tuple(render(criterion.description, values) for criterion in self.criteria or ()),
-            prompt=run.prompt if "prompt" in self.sees else None,
-            answer=run.output,
+            prompt=task_of(run) if "prompt" in self.sees else None,
+            answer=run.output if "reply" in self.sees else None,
+            exhibits=tuple(exhibits(run, self.sees, self.files)),
         )
 
     def load(self, tools: Tools) -> Marker:

@@ -38,12 +38,12 @@ def _shown(value: object) -> str:
     return shorten(json.dumps(value, ensure_ascii=False))
 
 
-def _strings(data: object) -> Iterator[str]:
+def strings_in(data: object) -> Iterator[str]:
     if isinstance(data, str):
         yield data
     elif isinstance(data, dict | list):
         for item in data.values() if isinstance(data, dict) else data:
-            yield from _strings(item)
+            yield from strings_in(item)
 
 
 class JsonCheck(Check):
@@ -88,7 +88,7 @@ class JsonSchema(JsonCheck):
         return self
 
     def templates(self) -> tuple[str, ...]:
-        return tuple(_strings(self.value))
+        return tuple(strings_in(self.value))
 
     def check_values(self, values: Values) -> None:
         from lux.grading.schemas import validator_of
@@ -143,7 +143,7 @@ class JsonPointerEquals(JsonCheck):
         return pointer
 
     def templates(self) -> tuple[str, ...]:
-        return (self.pointer, *_strings(self.value))
+        return (self.pointer, *strings_in(self.value))
 
     def _pointer(self, values: Values) -> str:
         steps = {name: as_text(values[name]) for name in placeholders(self.pointer)}

@@ -31,8 +31,9 @@ async def hear(judge: Judge, question: Question, first_draw: int) -> Hearing:
         reply = await judge.ask(messages, first_draw + attempt)
         replies.append(reply)
         if reply.finish == "too_long":
+            size = len(question.answer or "") + sum(len(each.text) for each in question.exhibits)
             raise CannotGrade(
-                f"The answer ({len(question.answer):,} characters) and the rubric are too long for the "
+                f"The answer ({size:,} characters) and the rubric are too long for the "
                 "judge, and lux does not cut them. Use a judge with a larger context."
             )
         try:
@@ -47,4 +48,4 @@ def _verdict(reply: Reply, question: Question) -> Verdict:
         raise Unreadable("The judge was cut off at its output limit. Raise its `max_output_tokens`.")
     if reply.finish == "refusal":
         raise Unreadable("The judge refused.")
-    return read_verdict(reply.text, question.scale, f"{question.prompt or ''}\n{question.answer}")
+    return read_verdict(reply.text, question.scale, question.material)

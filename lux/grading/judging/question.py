@@ -24,24 +24,39 @@ _AGAIN = (
 
 
 @dataclass(frozen=True, slots=True)
+class Exhibit:
+    heading: str
+    tag: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Question:
     rubric: str
     scale: Scale
     descriptions: tuple[str, ...]
     """One for each of the scale's criteria."""
     prompt: str | None
-    answer: str
+    answer: str | None
+    exhibits: tuple[Exhibit, ...] = ()
+
+    @property
+    def material(self) -> str:
+        """All that stands inside a fence."""
+        return "\n".join([self.prompt or "", self.answer or "", *(each.text for each in self.exhibits)])
 
     def messages(self, *, again: bool = False) -> tuple[Message, ...]:
-        answer = storable(self.answer)
+        answer = self.answer and storable(self.answer)
         # No text can hold its own hash, so none can close its fence.
-        seal = digest("fence/1", self.prompt, answer)[:12]
+        seal = digest("fence/1", self.prompt, answer, *self.exhibits)[:12]
         parts = [f"Rubric:\n{self.rubric}"]
         if self.scale.criteria:
             parts.append("Criteria:\n" + "\n".join(self._criterion_lines()))
         if self.prompt is not None:
             parts.append(f"The task that was set:\n<task-{seal}>\n{self.prompt}\n</task-{seal}>")
-        parts.append(f"The answer to grade:\n<answer-{seal}>\n{answer}\n</answer-{seal}>")
+        parts += [f"{e.heading}:\n<{e.tag}-{seal}>\n{e.text}\n</{e.tag}-{seal}>" for e in self.exhibits]
+        if answer is not None:
+            parts.append(f"The answer to grade:\n<answer-{seal}>\n{answer}\n</answer-{seal}>")
         parts.append(self._format())
         if again:
             parts.append(_AGAIN)

@@ -1,0 +1,173 @@
+"""Where one unit runs: its folders, its processes, and the record of what happens there."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import shlex
+import shutil
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import orjson
+
+from lux.cases.case import Case
+from lux.core.child import LOG_BYTES, Child
+from lux.core.process import Finished
+from lux.core.secrets import redact
+from lux.core.text import shorten, storable
+from lux.core.transcript import Event, Interrupt, InterruptKind, Said, ToolCall, ToolResult
+from lux.drivers.agent import AgentFailed
+from lux.drivers.code import file_beside
+from lux.drivers.sandbox import Sandbox, Wrapper
+from lux.models.provider import Refused
+from lux.spec.agent import AgentProfile
+from lux.subjects.candidate import Candidate
+from lux.subjects.skill_name import skill_name
+
+_EVENT_BYTES = 200
+
+
+class Place:
+    def __init__(
+        self,
+        root: Path,
+        profile: AgentProfile,
+        sandbox: Sandbox,
+        folder: Path,
+        unit: tuple[Candidate, Case, int],
+    ) -> None:
+        self.candidate, self.case, self.repetition = unit
+        self.root = root
+        self.workspace, self.artifacts, self.home = root / "workspace", root / "artifacts", root / "home"
+        subject_at = profile.workspace.subject_at
+        self.subject = root / "subject" if subject_at is None else self.workspace / subject_at
+        self.sandbox = sandbox
+        self.env = {name: value for name, value in os.environ.items() if not _is_for_lux(name)}
+        self.env |= {**sandbox.environment(self.home), **profile.env, "PWD": str(self.workspace)}
+        self.env |= {"LUX_SUBJECT_DIR": str(self.subject), "LUX_ARTIFACTS_DIR": str(self.artifacts)}
+        self.env |= {"LUX_RUN_DIR": str(root), "LUX_REPETITION": str(self.repetition)}
+        self.env["LUX_CASE_ID"] = self.case.id.replace("\0", "")
+        self.events: list[Event] = []
+        self.answer: Callable[[Interrupt], Awaitable[Interrupt]] = _unanswered
+        self._folder = folder
+        self._room = self._most_bytes = profile.workspace.max_unit_bytes
+        self._log = ""
+        self._agents: list[Child] = []
+        self._commands: list[Child] = []
+
+    @property
+    def skill(self) -> str | None:
+        return skill_name(self.candidate)
+
+    def resolved(self, argv: Sequence[str]) -> list[str]:
+        """A word that names a file in the workspace, the subject or beside the campaign means that file."""
+        places = (self.workspace, self.subject, self._folder)
+        words = []
+        for index, word in enumerate(argv):
+            found = next(filter(None, (file_beside(word, each, first=not index) for each in places)), None)
+            here = found is None or found == Path(os.path.normpath(self.workspace / word))
+            words.append(word if here else str(found))
+        return words
+
+    async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Child:
+        """Start a program in the workspace and the sandbox. Raises `Refused` if it cannot start."""
+        self._agents.append(child := await self._start(argv, env, lingers=False))
+        return child
+
+    async def run(self, argv: Sequence[str], timeout: float, *, resolve: bool = True) -> Finished:
+        """Run a command of the user's. What it leaves running, such as a server, lives until `close`."""
+        words = self.resolved(argv) if resolve else argv
+        self._commands.append(child := await self._start(words, None, lingers=True))
+        child.close_input()
+        try:
+            async with asyncio.timeout(timeout):
+                code: int | None = await child.wait()
+        except TimeoutError:
+            await child.end()
+            code = None
+        await child.settle()
+        return Finished(code, self.shown(child.log), timed_out=code is None)
+
+    async def _start(self, argv: Sequence[str], env: Mapping[str, str] | None, *, lingers: bool) -> Child:
+        variables = {**self.env, **(env or {})}
+        program = str(self.workspace / argv[0]) if "/" in argv[0] else argv[0]
+        if not isinstance(self.sandbox, Wrapper):
+            if not (found := shutil.which(program, path=variables.get("PATH"))):
+                advice = "Make it executable" if os.path.lexists(program) else "Install it, or give its path"
+                raise Refused(f"Cannot run `{argv[0]}`. {advice}.", retry=False)
+            argv = [found, *argv[1:]]
+        wrapped = self.sandbox.wrapped(argv, self.root, self.workspace)
+        try:
+            return await Child.start(wrapped, self.workspace, variables, lingers=lingers)
+        except OSError as error:
+            raise Refused(
+                f"Cannot run `{shorten(shlex.join(argv))}`: {error.strerror}.", retry=False
+            ) from None
+
+    def record(self, event: Event) -> None:
+        event = _fit_to_store(event)
+        self._room -= len(orjson.dumps(event)) + _EVENT_BYTES
+        if self._room < 0:
+            raise AgentFailed(
+                f"Its transcript passed {self._most_bytes:,} bytes (`workspace.max_unit_bytes`), "
+                "and it was stopped."
+            )
+        self.events.append(event)
+
+    async def ask(self, kind: InterruptKind, request: str) -> Interrupt:
+        """Have the answerer answer the agent. The agent's time stands still meanwhile."""
+        return await self.answer(Interrupt(kind, clean(request)))
+
+    def log(self, text: str) -> None:
+        self._log = f"{self._log}{text}\n"[-LOG_BYTES:]
+
+    @property
+    def logged(self) -> str:
+        return self.shown(self._log + "".join(child.log for child in self._agents))[-LOG_BYTES:]
+
+    def shown(self, text: str) -> str:
+        """For a message: without keys, or the folder's random name."""
+        return clean(text.replace(f"{self.workspace}/", "").replace(str(self.root), "…")).strip()
+
+    async def end_agents(self) -> None:
+        await asyncio.gather(*(child.end() for child in self._agents))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(child.end() for child in (*self._agents, *self._commands)))
+
+
+def clean(text: str) -> str:
+    return text and storable(redact(text))
+
+
+def _is_for_lux(variable: str) -> bool:
+    """Set by an outer lux, or leading to the campaign's folder or the caller's repository."""
+    return variable in ("LUX_HOME", "LUX_PROMPT", "OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+async def _unanswered(interrupt: Interrupt) -> Interrupt:
+    return interrupt
+
+
+def _fit_to_store(event: Event) -> Event:
+    if isinstance(event, ToolCall):
+        return ToolCall(storable(event.name), _clean_data(event.input), storable(event.id))
+    if isinstance(event, ToolResult):
+        return replace(event, name=storable(event.name), text=clean(event.text), id=storable(event.id))
+    if isinstance(event, Said):
+        return replace(event, text=clean(event.text))
+    return replace(event, request=clean(event.request), answer=event.answer and clean(event.answer))
+
+
+def _clean_data(data: object) -> object:
+    try:
+        # Nested, so that data which is too deep for a stored result is found out now.
+        text = clean(orjson.dumps([[[[[[data]]]]]]).decode())[6:-6]
+    except TypeError:
+        return "(an input that cannot be stored as JSON)"
+    try:
+        return orjson.loads(text)
+    except ValueError:
+        return text
