@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from lux.cases.case import SPLITS, Split
 from lux.core.errors import Problems
-from lux.engine.forecast import BYTES_A_TOKEN, Forecast, Load, model_load
-from lux.engine.identity import base_run_id, live_parts
+from lux.engine.forecast import BYTES_A_TOKEN, UNCAPPED_CALLS, Forecast, Load, model_load
+from lux.engine.identity import live_parts
 from lux.engine.inputs import Inputs
+from lux.engine.outgrown import present_run_id
 from lux.engine.rig import Rig
 from lux.engine.runs import StateDir, is_fresh, latest_numbered
 from lux.engine.searching import cap_amount, outlooks
@@ -135,7 +136,7 @@ def plan(rig: Rig, state_dir: StateDir, *, fresh: bool = False) -> PlanResult:
     problems.raise_any()
     if warning := small_test_warning(inputs):
         rig.notify(warning)
-    base_id = base_run_id(rig, live_parts(rig))
+    base_id = present_run_id(rig, live_parts(rig), StateFolder.choose(state_dir, inputs.folder))
     run = latest_numbered(StateFolder.choose(state_dir, inputs.folder), base_id, fresh=fresh)
     with storage_errors(run.state):
         totals = replay(JournalReader(run.journal)) if run.journal.exists() else Totals()
@@ -175,7 +176,7 @@ def _load(rig: Rig, forecast: Forecast, works: Sequence[Work], paid_units: int, 
 def _within_caps(
     expected: Load, most: Load, left: Mapping[str, float], reusable: int
 ) -> tuple[PlannedCalls, PlannedCost]:
-    by_role = sum(min(most[cap], left.get(cap, math.inf)) for cap in CAP_OF_ROLE.values())
+    by_role = sum(min(most[cap], left.get(cap, math.inf)) for cap in (*CAP_OF_ROLE.values(), UNCAPPED_CALLS))
     most_calls = round(min(by_role, left.get("max_calls", math.inf)))
     share = min([1.0, *(room / expected[cap] for cap, room in left.items() if expected[cap] > 0)])
     calls = PlannedCalls(min(round(expected["max_calls"] * share), most_calls), most_calls, reusable)

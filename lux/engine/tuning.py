@@ -9,9 +9,10 @@ import orjson
 
 from lux.core.errors import InputError, Problems
 from lux.engine.findings import Findings, last_round
-from lux.engine.identity import base_run_id, behaviour, live_parts
+from lux.engine.identity import behaviour, live_parts
 from lux.engine.inputs import Inputs
 from lux.engine.observer import Notices
+from lux.engine.outgrown import is_outgrown, present_run_id
 from lux.engine.planning import small_test_warning
 from lux.engine.procedure import Procedure
 from lux.engine.results import RunResult
@@ -32,7 +33,7 @@ def opening_for(rig: Rig, state_dir: StateDir, brake: Brake, *, fresh: bool, ext
     """The run that this campaign names, checked as far as can be without touching the state folder."""
     state = StateFolder.choose(state_dir, rig.inputs.folder)
     parts = live_parts(rig)
-    base_id = base_run_id(rig, parts)
+    base_id = present_run_id(rig, parts, state)
     run = latest_numbered(state, base_id, fresh=fresh)
     return _checked(Opening(rig, run, parts, is_fresh(run, base_id, asked=fresh), brake), extend)
 
@@ -52,6 +53,11 @@ def opening_from_snapshot(run: RunFolder, notify: Notices, brake: Brake) -> Open
         raise InputError(
             f"The code or endpoint behind the {changed[0]} has changed since {run.id} began. Undo that to "
             "resume it, or use `lux run` for a new run, which reuses all that it can."
+        )
+    if not _is_completed(run) and is_outgrown(rig, run):
+        raise InputError(
+            f"Some units of {run.id} failed at a `timeout` or `max_cost_usd` that is now higher. Put it back "
+            "to resume this run, or use `lux run` for a new run, which reuses the other units."
         )
     return _checked(Opening(rig, run, parts, False, brake), extend=False)
 
