@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import product
 from typing import Literal, cast
 
-from lux.cases.case import SPLITS, Case
+from lux.cases.case import Case
 from lux.core.errors import InputError, IntegrityError
 from lux.engine.eval_summary import summarise
 from lux.engine.evaluator import Job
@@ -19,13 +22,14 @@ from lux.engine.spending import Spending
 from lux.engine.tuning import stored_proposals
 from lux.engine.unit_results import unit_result
 from lux.ledger.journal import JournalReader, last_record
-from lux.search.scorecard import Scorecard
+from lux.search.scorecard import Summary
 from lux.store.folder import RunFolder
 from lux.store.locks import is_live
 from lux.store.rows import Unit
 from lux.store.store import Store, reading
 from lux.subjects.candidate import Candidate
 
+Kind = Literal["run", "eval", "grade", "diagnose"]
 Status = Literal["completed", "paused", "interrupted", "running", "dead"]
 
 
@@ -58,32 +62,34 @@ class StoredRun:
         return cast(str | None, self.totals.begin.get("git_commit"))
 
     @cached_property
+    def stop_on_pass(self) -> bool:
+        return bool(self.inputs.scope and self.inputs.scope.stop_on_pass)
+
+    @cached_property
     def cases(self) -> dict[str, Case]:
         """By id, in file order."""
         return {case.id: case for case in self.inputs.cases}
 
     @cached_property
+    def kind(self) -> Kind:
+        named = re.search(r"-(grade|diagnose)-[0-9a-f]{8}(-\d+)?$", self.id)
+        return "run" if self.inputs.scope is None else cast(Kind, named[1]) if named else "eval"
+
+    @cached_property
     def scored(self) -> tuple[Candidate, ...]:
-        """The one candidate of an evaluation, or all those of a tuning run."""
-        return (self.inputs.written[-1],) if self.inputs.scope else tuple(self.candidates.values())
+        """The one candidate of an evaluation, or all those of any other run."""
+        return (self.inputs.written[-1],) if self.kind == "eval" else tuple(self.candidates.values())
 
     def units(self) -> Iterator[tuple[Job, Unit | None]]:
         """By candidate, profile and case. An evaluation also lists, as None, those that it has yet to run."""
-        for candidate in self.scored:
-            for profile in self.inputs.spec.profiles:
-                for case in self.inputs.cases:
-                    known = self.evidence.of(candidate, case.split)
-                    for repetition in range(1, self.inputs.repetitions(case.split) + 1):
-                        unit = known.get((profile, case.id, repetition))
-                        if unit or self.inputs.scope:
-                            yield Job(candidate, profile, case, repetition), unit
-                        if (
-                            unit
-                            and unit.status == "passed"
-                            and self.inputs.scope
-                            and self.inputs.scope.stop_on_pass
-                        ):
-                            break
+        for candidate, profile, case in product(self.scored, self.inputs.spec.profiles, self.inputs.cases):
+            known = self.evidence.of(candidate, case.split)
+            for repetition in range(1, self.inputs.repetitions(case.split) + 1):
+                unit = known.get((profile, case.id, repetition))
+                if unit or self.kind == "eval":
+                    yield Job(candidate, profile, case, repetition), unit
+                if self.stop_on_pass and unit and unit.status == "passed":
+                    break
 
     def known(self, job: Job) -> Unit | None:
         return self.evidence.of(job.candidate, job.case.split).get((job.profile, job.case.id, job.repetition))
@@ -94,12 +100,6 @@ class StoredRun:
     def results(self) -> Iterator[UnitResult]:
         """Every unit, with its reply and its grades."""
         return (unit_result(job, unit, self.store) for job, unit in self.units())
-
-    def card(self, candidate: Candidate) -> Scorecard:
-        """Over every split."""
-        splits = (*SPLITS, "all")
-        outcomes = [each for split in splits for each in self.evidence.card(candidate, split).outcomes]
-        return Scorecard(candidate.id, candidate.size, outcomes)
 
     @cached_property
     def result(self) -> RunResult | EvalResult:
@@ -117,7 +117,12 @@ class StoredRun:
         )
 
     def _summary(self) -> EvalSummary:
-        return summarise(self.inputs, self.units())
+        if self.kind == "eval":
+            return summarise(self.inputs, self.units())
+        # Units of several candidates can be counted together, but have no one score.
+        counts = Counter(unit.status for unit in self.evidence)
+        no_score = Summary(None, None, None, 0, 0, counts["errored"])
+        return EvalSummary(counts["passed"], counts["failed"], counts["errored"], 0, no_score)
 
     def _outcome(self) -> Outcome:
         errored = sum(unit.status == "errored" for unit in self.evidence)

@@ -1,0 +1,56 @@
+"""A person's label on a unit's reply: the one thing that the dashboard writes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import orjson
+
+from lux.core.errors import InputError
+from lux.engine.annotating import labelled_of, record
+from lux.engine.evaluator import Job
+from lux.engine.reading import StoredRun
+from lux.engine.run_units import RunUnits
+from lux.reports.text import printable
+from lux.store.labels import Label, Labelled, read_labels
+
+
+@dataclass(frozen=True)
+class ShownLabel:
+    summary: str
+    note: str
+
+
+@dataclass(frozen=True)
+class Offer:
+    label: ShownLabel | None
+    """The one in force."""
+
+
+def offer(run: StoredRun, job: Job) -> Offer | None:
+    """None if the unit has no whole reply to label."""
+    if (output := _output(run, job)) is None:
+        return None
+    label = read_labels(run.folder.state).get(output.output_hash)
+    return Offer(label and _shown(label))
+
+
+def save(run: StoredRun, job: Job, body: bytes) -> ShownLabel:
+    if (output := _output(run, job)) is None:
+        raise InputError("This unit has no whole reply, so there is nothing to label.")
+    try:
+        sent = orjson.loads(body)
+        label = Label(output, passed=sent["passed"], note=sent.get("note", ""))
+    except (ValueError, KeyError, TypeError):
+        raise InputError("A label is a JSON object with `passed`, and perhaps a `note`.") from None
+    record(run.folder.state, [label])
+    return _shown(label)
+
+
+def _output(run: StoredRun, job: Job) -> Labelled | None:
+    unit = run.known(job)
+    return unit and labelled_of(RunUnits(run.folder, run.store, run.inputs, ()), job, unit)
+
+
+def _shown(label: Label) -> ShownLabel:
+    return ShownLabel(label.verdict + " (model-labelled)" * (label.by == "model"), printable(label.note))

@@ -1,0 +1,1 @@
+"""The HTML that `lux report` writes and `lux view` serves."""
