@@ -53,6 +53,8 @@ class Driver(Protocol):
 
     identity: str
     """Names the profile's behaviour: never its name, price, key or timeouts."""
+    role: str = "subject"
+    """What its calls are journaled and capped as."""
     reports: frozenset[Report] = frozenset()
     """What its transcripts can hold. An assertion on anything else is refused."""
 
@@ -78,6 +80,9 @@ class Driver(Protocol):
     def calls(self, case: Case) -> int:
         """The most calls that a unit makes, retries aside."""
         return 1
+
+    def likely_calls(self, case: Case) -> float:
+        return self.calls(case)
 
     def check(self) -> None:
         """Raise `InputError` if units cannot run here. Called before any is."""

@@ -108,12 +108,13 @@ class Forecast:
         if worst:
             longest = max(self._longest, key=lambda case: driver.request_bytes(candidate, case))
             ceiling = driver.ceiling(candidate, longest)
-            one = call_load("subject", driver.meter, ceiling and ceiling + Usage(added_bytes), worst=True)
+            one = call_load(driver.role, driver.meter, ceiling and ceiling + Usage(added_bytes), worst=True)
             return one * max(map(driver.calls, self._longest)) + self._answers(name, worst=True)
         size = fmean(driver.request_bytes(candidate, case) for case in self._sample) + added_bytes
-        usage = likely_usage(driver.ceiling(candidate, self._sample[0]), size, self._reply_tokens)
-        calls = fmean(map(driver.calls, self._sample))
-        return call_load("subject", driver.meter, usage) * calls + self._answers(name, worst=False)
+        reply_tokens = _USUAL_VERDICT_TOKENS if driver.role == "judge" else self._reply_tokens
+        usage = likely_usage(driver.ceiling(candidate, self._sample[0]), size, reply_tokens)
+        calls = fmean(map(driver.likely_calls, self._sample))
+        return call_load(driver.role, driver.meter, usage) * calls + self._answers(name, worst=False)
 
     def _answers(self, profile: str, *, worst: bool) -> Load:
         """A persona is taken to be asked once a unit, and at worst as often as it may be."""

@@ -10,7 +10,7 @@ from statistics import fmean
 from lux.cases.case import SPLITS, Split
 from lux.engine.forecast import BYTES_A_TOKEN, Forecast, Load, model_load
 from lux.engine.session import Session
-from lux.ledger.totals import Tally
+from lux.ledger.totals import CAP_OF_ROLE, Tally
 from lux.models.model import Model
 from lux.store.rows import Result
 from lux.subjects.candidate import Candidate
@@ -35,6 +35,7 @@ class Pacer:
         self._totals = session.ledger.totals
         self._evidence = session.evaluator.evidence
         self._forecast = Forecast(session.rig)
+        self._role = next(iter(session.rig.drivers.values())).role
         self._candidates = {candidate.hash: candidate for candidate in self._inputs.written}
         self._reused_proposals: dict[str, Result] = {}
 
@@ -103,7 +104,7 @@ class Pacer:
         load = self._subject(like)
         if judged := judging["max_judge_calls"]:
             load += self._seen_call("judge", judging * (1 / judged)) * (judged * _REASKED * profiles)
-        ran = self._totals.by_role.get("subject", Tally()).calls
+        ran = self._totals.by_role.get(self._role, Tally()).calls
         if ran >= _ENOUGH_SEEN:
             load = load.but(max_wall_time=self._totals.running_ms / 1000 / ran * profiles)
         return _with_margins(load)
@@ -156,7 +157,7 @@ class Pacer:
         ]
         calls = {
             "max_calls": len(costs),
-            "max_metric_calls": len(units),
+            CAP_OF_ROLE[self._role]: len(units),
             "max_proposal_calls": len(proposals),
         }
         return Load({**calls, "max_cost_usd": math.fsum(costs), "max_tokens": math.fsum(tokens)})

@@ -23,6 +23,7 @@ from lux.models.model import Model
 from lux.models.provider import Setting
 from lux.search.workbench import Optimizer
 from lux.spec.agent import AgentProfile
+from lux.spec.grader import JudgeProfile
 from lux.spec.model import ModelSpec
 from lux.spec.optimizer import DemosSpec, OptimizerSpec, ReflectiveSpec
 from lux.spec.profile import ChatProfile, Profile
@@ -63,7 +64,7 @@ class Rig:
         self._hook = cache(lambda name, depends_on: Hook(name, inputs.folder, depends_on))
         skip_judge = bool(inputs.scope and inputs.scope.skip_judge)
         self.grader = Grader(
-            GradingTools(self._hook, self._judge, skip_judge, Workspaces(inputs, self.agents))
+            GradingTools(self._hook, self.judge, skip_judge, Workspaces(inputs, self.agents))
         )
         for name, profile in inputs.spec.profiles.items() if "profiles" not in broken else ():
             where = inputs.locate(("profiles", name, "function" if profile.driver == "python" else "model"))
@@ -102,7 +103,7 @@ class Rig:
                 self.agents[name] = driver
         return driver
 
-    def _judge(self, spec: ModelSpec | None) -> Model:
+    def judge(self, spec: ModelSpec | None) -> Model:
         judge = self.inputs.spec.judge
         if (chosen := spec or (judge.model if judge else None)) is None:
             raise InputError("A rubric needs a judge. Add `judge: {model: provider/name}` to the campaign.")
@@ -132,7 +133,7 @@ class Rig:
         if spec.model:
             return spec.model
         for profile in self.inputs.spec.profiles.values():
-            if isinstance(profile, ChatProfile):
+            if isinstance(profile, ChatProfile | JudgeProfile):
                 # A limit that suits a one-word answer would cut off every proposal.
                 limit = max(profile.model.max_output_tokens, _LEAST_PROPOSAL_TOKENS)
                 return profile.model.model_copy(update={"max_output_tokens": limit})
