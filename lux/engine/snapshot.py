@@ -13,7 +13,7 @@ import orjson
 
 from lux.cases.case import Case
 from lux.core.atomic import write_atomically
-from lux.core.errors import IntegrityError, Location
+from lux.core.errors import InputError, IntegrityError, Location
 from lux.core.hashing import digest_bytes
 from lux.engine.identity import behaviour
 from lux.engine.inputs import Inputs, Scope
@@ -115,7 +115,11 @@ def read_snapshot(run: RunFolder, store: Store) -> Snapshot:
         for id, prompt, fields, expected, hidden, numbers, split, tags, *keys in data["cases"]
     )
     cases = with_scenes(cases, data)
-    spec, folder, path = _with_settings(run, Campaign.model_validate(data["spec"]))
+    try:
+        first = Campaign.model_validate(data["spec"])
+    except ValueError:  # Its hash is right, so it is not damaged.
+        raise InputError(f"{run.snapshot} was written by a newer lux. Upgrade lux.") from None
+    spec, folder, path = _with_settings(run, first)
     scope = data["scope"] and Scope(**data["scope"])
     subject = Subject(baseline, **about)
     inputs = Inputs(
