@@ -46,7 +46,7 @@ def apply(run: RunFolder, candidate: str | None = None, *, dry_run: bool = False
         if new is None or (new.id == BASELINE and candidate is None):
             why = _why_nothing(choice)
             return ApplyResult(
-                run.id, run.path, new and new.id, "nothing_to_apply", dry_run, (), (*notices, why)
+                run.id, run.path, new.id if new else None, "nothing_to_apply", dry_run, (), (*notices, why)
             )
         if edits := list(differences(choice.root, old, new)):
             if not any(differences(choice.root, new, old)):
@@ -76,9 +76,9 @@ def undo(state: StateFolder, campaign: str | None, run: str | None, *, dry_run: 
         for applied, notice in _recover(records, dry_run):
             if is_ours(applied):
                 return replace(_undone(state, applied, dry_run), notices=(notice,))
-        path, applied = next((each for each in records.done() if is_ours(each[1])), (None, None))
-        if path is None or applied is None:
+        if (latest := next((each for each in records.done() if is_ours(each[1])), None)) is None:
             raise InputError(f"Nothing of `{run or campaign}` is applied, so there is nothing to undo.")
+        path, applied = latest
         _refuse_later_edits(applied)
         if not dry_run:
             records.swap("recover" if _is_back(applied) else "undo", path, applied)

@@ -69,7 +69,7 @@ def choose(run: RunFolder, candidate: str | None) -> Choice:
     id = candidate or (inputs.scope.candidate if inputs.scope else decision["winner"])
     if id is not None and id not in candidates:
         raise InputError(f"Run {run.id} has no candidate `{id}`. {suggest(id, candidates)}")
-    return Choice(inputs, candidates.get(id), decision.get("winner"), decision.get("finalist"))
+    return Choice(inputs, candidates[id] if id else None, decision.get("winner"), decision.get("finalist"))
 
 
 def diff(run: RunFolder, candidate: str | None = None) -> DiffResult:

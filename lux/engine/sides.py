@@ -72,6 +72,7 @@ class Side:
     status: str
     git_commit: str | None
     kind: Literal["eval", "run"]
+    """`run` if it holds several candidates, as a search or a regrading of one does."""
     stop_on_pass: bool
     report: Path | None
     """The file, if it was read from one."""
@@ -97,14 +98,14 @@ def _chosen(run: str, asked: str | None, usual: str | None, known: Sequence[str]
 def _of_run(folder: RunFolder, candidate: str | None) -> Side:
     with read_run(folder) as run:
         scope = run.inputs.scope
-        usual = scope.candidate if scope else None
+        usual = run.scored[0].id if len(run.scored) == 1 else None
         if not scope and isinstance(run.result, RunResult) and run.result.decision:
             usual = run.result.decision.winner
         id = _chosen(run.id, candidate, usual, [each.id for each in run.scored])
         units = (unit_result(job, unit, run.store) for job, unit in run.units() if job.candidate.id == id)
         rows = [Row.model_validate(unit) for unit in units]
         stop_on_pass = bool(scope and scope.stop_on_pass)
-        kind: Literal["eval", "run"] = "eval" if scope else "run"
+        kind: Literal["eval", "run"] = "eval" if scope and len(run.scored) == 1 else "run"
         return Side(run.id, id, run.status, run.git_commit, kind, stop_on_pass, None, folder.path, rows)
 
 
@@ -116,7 +117,7 @@ def _of_report(report: _Report, path: Path, candidate: str | None) -> Side:
     if len({(row.profile, row.case, row.repetition) for row in rows}) < len(rows):
         raise InputError(Problem(Location(str(path)), f"A unit is listed twice. {_REMAKE}"))
     stop_on_pass = bool(report.summary and report.summary.stop_on_pass)
-    kind: Literal["eval", "run"] = "eval" if report.summary else "run"
+    kind: Literal["eval", "run"] = "eval" if report.summary and len(known) == 1 else "run"
     return Side(report.run, id, report.status, report.git_commit, kind, stop_on_pass, path, None, rows)
 
 

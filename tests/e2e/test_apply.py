@@ -183,7 +183,7 @@ def test_a_fault_between_two_files_changes_none(skill, tmp_path, monkeypatch, fa
         lux.apply("evals", candidate="new")
 
     assert tree(skill) == before
-    assert os.listdir("evals/.lux/applied") == ["lock"]
+    assert [path.name for path in Path("evals/.lux/applied").iterdir()] == ["lock"]
 
 
 @pytest.mark.parametrize("writer_too", [False, True])

@@ -25,7 +25,10 @@ def unit(case, *checks, status=None, score=None, **more):
     """Each check is an id, whether it passed, and its score."""
     scores = [check[2] for check in checks if check[1] is not None]
     return {
-        **{"locator": f"r/baseline/main/{case}/1", "case": case, "candidate": "baseline", "profile": "main"},
+        "locator": f"r/baseline/main/{case}/1",
+        "case": case,
+        "candidate": "baseline",
+        "profile": "main",
         "repetition": 1,
         "status": status or ("failed" if any(check[1] is False for check in checks) else "passed"),
         "score": score or (sum(scores) / len(scores) if scores else None),
@@ -56,7 +59,8 @@ PASS, FAIL = ("x", True, 1), ("x", False, 0)
         ([FAIL], [PASS], "improved", ["improved"], False),
         ([("x", True, 0.9)], [("x", True, 0.8)], "regressed", ["regressed"], True),
         ([("x", False, 0.9)], [("x", True, 0.6)], "improved", ["improved"], False),
-        ([("x", False, 0.4), ("y", True, 1)], [("x", True, 0.5), ("y", True, 0.5)], "improved", ["improved", "regressed"], False),
+        ([("x", False, 0.4), ("y", True, 1)], [("x", True, 0.5), ("y", True, 0.5)],
+         "improved", ["improved", "regressed"], False),
         ([FAIL, ("y", True, 0.5)], [PASS, ("y", False, 0.4)], "regressed", ["improved", "regressed"], True),
         ([PASS], [PASS, ("y", True, 0.6)], "unchanged", ["unchanged", "added"], False),
         ([PASS, ("y", True, 1)], [PASS], "unchanged", ["unchanged", "removed"], True),

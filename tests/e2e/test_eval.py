@@ -3,6 +3,7 @@
 import asyncio
 import re
 import subprocess
+import sys
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -85,6 +86,32 @@ def test_show_has_the_judges_prompt_and_reply(tmp_path, server):
     assert "  received: yes" in eval_screen(result)
 
 
+AGENT = """
+import json, os, pathlib, sys
+def say(**event): print(json.dumps(event), flush=True)
+def step(kind, **payload): say(type="progress", id=kind, kind=kind, payload=payload)
+say(type="ready", agentId="a")
+pathlib.Path("notes.txt").write_text("noted \\x1b[2J")
+pathlib.Path(os.environ["LUX_ARTIFACTS_DIR"], "plot.bin").write_bytes(bytes(3))
+step("tool-call", name="search", input={"for": "yes"}, toolUseId="1")
+step("tool-result", name="search", toolUseId="1", text="no such index", isError=True)
+step("agent-message", text="yes")
+say(type="done", summary={})
+"""
+
+
+def test_show_has_an_agents_tool_calls_and_files(tmp_path, server):
+    agent = {"driver": "subprocess", "command": [sys.executable, "agent.py"], "protocol": "events"}
+    project = quiz(tmp_path, server, count=1, profiles={"agent": agent})
+    project.write("agent.py", AGENT)
+
+    shown = project.lux("show", lux.evaluate(tmp_path).results[0].locator).stdout
+
+    assert '  call of search\n    | {"for": "yes"}\n  error from search\n    | no such index\n' in shown
+    assert "Added: notes.txt (10 bytes)\n  | noted \\x1b[2J\n" in shown
+    assert "Attached: plot.bin (3 bytes; not text)" in shown
+
+
 def test_profiles_that_differ_only_in_name_price_or_timeout_are_refused(tmp_path, server):
     twins = {
         "a": {"model": server.model()},
@@ -100,7 +127,7 @@ def test_profiles_that_differ_only_in_name_price_or_timeout_are_refused(tmp_path
 
 
 def test_a_difference_is_decisive_only_after_allowing_for_the_number_of_pairs(tmp_path, server):
-    failures = {"best": 0, "fair": 8, "poor": 30, "good": 1}
+    failures = {"best": 0, "fair": 7, "poor": 30, "good": 1}
     server.answer = lambda request: "no" if int(request.user[1:]) < failures[request.model] else "yes"
     quiz(tmp_path, server, 40, profiles={name: {"model": server.model(name=name)} for name in failures})
 
@@ -108,13 +135,13 @@ def test_a_difference_is_decisive_only_after_allowing_for_the_number_of_pairs(tm
     result = lux.evaluate(tmp_path)
 
     among = {(each.first, each.second): each.pass_rate for each in result.summary.differences}
-    assert (alone.pass_rate.estimate, alone.pass_rate.n) == (0.2, 40)
+    assert (alone.pass_rate.estimate, alone.pass_rate.n) == (0.175, 40)
     assert among["best", "fair"].lower < alone.pass_rate.lower
     assert among["best", "fair"].level == pytest.approx(1 - 0.05 / 6)
     assert (alone.pass_rate.decisive, among["best", "fair"].decisive) == (True, False)
     assert among["poor", "good"].decisive and among["poor", "good"].upper < 0
     rate = result.summary.profiles[1].pass_rate
-    assert (rate.mean, rate.lower, rate.upper) == pytest.approx((0.8, 0.652, 0.895), abs=0.001)
+    assert (rate.mean, rate.lower, rate.upper) == pytest.approx((0.825, 0.680, 0.913), abs=0.001)
     assert re.search(r"best against poor: \+75.0 points .*, decisive", "\n".join(eval_screen(result)))
 
 
