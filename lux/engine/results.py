@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from lux.core.transcript import Transcript
+from lux.grading.triggering import Triggering
 from lux.grading.verdict import AssertionResult
 from lux.ledger.totals import Spend
 from lux.search.decision import Decision
@@ -80,6 +81,8 @@ class Outcome:
     notices: tuple[str, ...]
     agreement: tuple[Agreement, ...] = field(default=(), kw_only=True, repr=False)
     """For a grader campaign."""
+    triggering: tuple[Triggering, ...] = field(default=(), kw_only=True, repr=False)
+    """For a campaign with `skill-triggered` assertions."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from lux.models.model import Model
 from lux.models.provider import Setting
 from lux.search.workbench import Optimizer
 from lux.spec.agent import AgentProfile
+from lux.spec.cli_agents import CliProfile
 from lux.spec.grader import JudgeProfile
 from lux.spec.model import ModelSpec
 from lux.spec.optimizer import DemosSpec, OptimizerSpec, ReflectiveSpec
@@ -64,12 +65,12 @@ class Rig:
         self._hook = cache(lambda name, depends_on: Hook(name, inputs.folder, depends_on))
         skip_judge = bool(inputs.scope and inputs.scope.skip_judge)
         self.grader = Grader(
-            GradingTools(self._hook, self.judge, skip_judge, Workspaces(inputs, self.agents))
+            GradingTools(self._hook, self.judge, skip_judge, Workspaces(inputs, self._setting))
         )
         for name, profile in inputs.spec.profiles.items() if "profiles" not in broken else ():
             where = inputs.locate(("profiles", name, "function" if profile.driver == "python" else "model"))
             with problems.collect(where):
-                self.drivers[name] = self._driver(name, profile, where)
+                self.drivers[name] = self._driver(name, profile)
         if "judge" not in broken:
             self._prepare_grading(problems, assertion_places or {})
         check_fit(inputs, self.drivers, assertion_places or {}, problems, notify)
@@ -83,19 +84,21 @@ class Rig:
             self._models[key] = Model(spec, Setting(self.inputs.folder, self.notify)), where
         return self._models[key][0]
 
-    def _driver(self, name: str, profile: Profile, where: Location) -> Driver:
+    def _setting(self, name: str) -> DriverSetting:
         inputs = self.inputs
-        setting = DriverSetting(
+        return DriverSetting(
             profile=name,
             folder=inputs.folder,
             subject=inputs.subject,
             system_file=inputs.system_files.get(name, ""),
             notify=self.notify,
-            model=partial(self._model, where=where),
+            model=partial(self._model, where=inputs.locate(("profiles", name, "model"))),
             hook=self._hook,
             checkpoints=GradedCheckpoints(self.grader),
         )
-        driver: Driver = resolve_name(profile.builder)(profile, setting)
+
+    def _driver(self, name: str, profile: Profile) -> Driver:
+        driver: Driver = resolve_name(profile.builder)(profile, self._setting(name))
         if isinstance(profile, AgentProfile):
             from lux.drivers.agent_driver import AgentDriver
 
@@ -137,6 +140,9 @@ class Rig:
                 # A limit that suits a one-word answer would cut off every proposal.
                 limit = max(profile.model.max_output_tokens, _LEAST_PROPOSAL_TOKENS)
                 return profile.model.model_copy(update={"max_output_tokens": limit})
+        for profile in self.inputs.spec.profiles.values():
+            if isinstance(profile, CliProfile):
+                return profile.as_model()
         raise InputError("The `reflective` optimiser needs a proposer. Give it `model: provider/name`.")
 
     def meters(self) -> Iterator[tuple[Meter, Location]]:
@@ -154,7 +160,8 @@ class Rig:
         """Refuse a dollar cap that has nothing to go by, and say where a cap can only be kept roughly."""
         budget = self.inputs.spec.budget
         for model, where in self.models:
-            if budget.max_cost_usd is not None and not model.meter.tariff and not model.meter.hook:
+            bounded = model.meter.tariff or model.meter.hook or model.meter.call_limit
+            if budget.max_cost_usd is not None and not bounded:
                 dearer = "".join(f" with `{name}` set" for name in dearer_params(model.spec)[:1])
                 problems.add(
                     where,

@@ -18,6 +18,7 @@ from lux.engine.observer import Progress
 from lux.engine.results import Outcome, RunStatus
 from lux.engine.rig import Rig
 from lux.engine.snapshot import write_settings, write_snapshot
+from lux.engine.triggering import triggering
 from lux.engine.unit_results import unit_result
 from lux.ledger.ledger import Ledger
 from lux.ledger.totals import merged
@@ -188,6 +189,7 @@ class Session:
             self.evaluator.counts(),
             self.rig.notify.said,
             agreement=agreement,
+            triggering=triggering(self.inputs, self.evaluator.evidence, self.store),
         )
 
     def _on_unit(self, job: Job, unit: Unit) -> None:

@@ -13,6 +13,7 @@ from lux.engine.results import CandidateResult, EvalResult, EvalSummary, Outcome
 from lux.ledger.totals import Spend
 from lux.reports.agreement import agreement_lines
 from lux.reports.text import counted, one_line, table
+from lux.reports.triggering import triggering_lines
 from lux.search.decision import Decision
 from lux.search.scorecard import Summary
 from lux.stats.paired import Difference
@@ -84,6 +85,7 @@ def run_screen(result: RunResult) -> Iterator[str]:
         yield from _candidates(scored, ranked=result.decision is not None)
     yield ""
     yield from agreement_lines(result.agreement)
+    yield from triggering_lines(result.triggering)
     if decision and result.stop_reason in _STOPS:
         kept = sum(proposal.accepted for proposal in result.proposals)
         yield from wrapped(
@@ -208,6 +210,7 @@ def eval_screen(
         yield f"… and {len(failures) - _MOST_FAILURES:,} more, which `--json` lists."
     if failures:
         yield ""
+    yield from triggering_lines(result.triggering)
     yield from _eval_figures(result.summary)
     yield from agreement_lines(result.agreement)
     yield from _cost_lines(result)

@@ -43,7 +43,9 @@ class Rubric(Assertion):
     """The judge picks one of these names, and its number is the score."""
     criteria: Annotated[tuple[Criterion, ...], Field(min_length=1)] | None = None
     """The judge scores each, and their weighted mean is the score."""
-    sees: Annotated[tuple[Literal["prompt", "reply", "conversation", "tool_calls"], ...], OneOrMore] = (
+    sees: Annotated[
+        tuple[Literal["prompt", "reply", "conversation", "tool_calls", "work"], ...], OneOrMore
+    ] = (
         "prompt",
         "reply",
     )
@@ -80,6 +82,9 @@ class Rubric(Assertion):
     @property
     def requirement(self) -> Needs:
         return "files" if self.files else "tools" if "tool_calls" in self.sees else None
+
+    def expects_empty(self, values: Values) -> bool:
+        return "work" in self.sees or super().expects_empty(values)
 
     def check_values(self, values: Values) -> None:
         for glob in self.files:

@@ -10,6 +10,7 @@ from lux.grading.assertion import CannotGrade, quoted
 from lux.grading.globs import filled_path, matching
 from lux.grading.grade import Run
 from lux.grading.judging.question import Exhibit
+from lux.grading.judging.work import work_of
 
 
 def task_of(run: Run) -> str:
@@ -30,6 +31,8 @@ def exhibits(run: Run, sees: Sequence[str], files: Sequence[str]) -> Iterator[Ex
     elif "tool_calls" in sees:
         calls = retold(event for event in events if isinstance(event, ToolCall | ToolResult))
         yield Exhibit("The tool calls that were made", "tools", calls or "(none)")
+    if "work" in sees:
+        yield from work_of(run)
     for glob in files if run.workspace else ():
         yield from _files(run, filled_path(glob, run.values))
 
