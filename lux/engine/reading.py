@@ -33,13 +33,18 @@ Kind = Literal["run", "eval", "grade", "diagnose"]
 Status = Literal["completed", "paused", "interrupted", "running", "dead"]
 
 
+def is_running(folder: RunFolder) -> bool:
+    """Only the lock tells a live run from a killed one, and it is tried only if the journal has no ending."""
+    return last_record(folder.journal).get("type") != "end" and is_live(folder)
+
+
 class StoredRun:
     """Good inside `read_run`. Raises `IntegrityError` wherever the journal and the store disagree."""
 
     def __init__(self, folder: RunFolder, store: Store) -> None:
         self.folder, self.store, self.id = folder, store, folder.id
         # Asked first: a run that ends while it is read must not be taken for a dead one.
-        live = last_record(folder.journal).get("type") != "end" and is_live(folder)
+        live = is_running(folder)
         # The store is written ahead of the journal, so reading it second finds all that the journal names.
         self.spending = Spending(JournalReader(folder.journal), live=live)
         self.totals = self.spending.totals
@@ -138,6 +143,7 @@ class StoredRun:
             self.totals.spend(open_in_doubt=self.status != "running"),
             UnitCounts(paid, self.evidence.count - paid - errored, errored),
             (),
+            git_commit=self.git_commit,
         )
 
     def _message(self, stop_reason: str | None) -> str | None:

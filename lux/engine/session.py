@@ -189,6 +189,7 @@ class Session:
             self.evaluator.counts(),
             self.rig.notify.said,
             agreement=agreement,
+            git_commit=totals.begin.get("git_commit"),
             triggering=triggering(self.inputs, self.evaluator.evidence, self.store),
         )
 
