@@ -16,7 +16,7 @@ from lux.engine.findings import Findings, last_round
 from lux.engine.inputs import Inputs
 from lux.engine.snapshot import read_snapshot
 from lux.grading.verdict import combine
-from lux.ledger.audit import DIMENSIONS, JournalAudit
+from lux.ledger.audit import DIMENSIONS, JournalAudit, check_blobs
 from lux.ledger.journal import MALFORMED, last_record
 from lux.ledger.totals import Spend, Tally
 from lux.store.folder import RunFolder
@@ -70,8 +70,8 @@ def audit(run: RunFolder, by: Sequence[str] = (), head: str | None = None) -> Au
         journal.read()
         totals, problems, saved = journal.totals, journal.problems, Amount(0, 0)
         try:
-            costs = [result.cost or ZERO for result in store.reused_results()]
-            saved = Amount(len(costs), float(sum(costs)))
+            with _vouched_at(run, totals.last.get("seq", 1)):
+                saved = _reused(store)
             if totals.begin and not problems:
                 _check_evidence(run, store, journal)
         except IntegrityError as error:
@@ -89,6 +89,14 @@ def audit(run: RunFolder, by: Sequence[str] = (), head: str | None = None) -> Au
         Amount(totals.overrun_calls, float(totals.overrun)),
         tuple(_notices(run, journal)),
     )
+
+
+def _reused(store: Store) -> Amount:
+    costs = []
+    for result in store.reused_results():
+        check_blobs(result, store)
+        costs.append(result.cost or ZERO)
+    return Amount(len(costs), float(sum(costs)))
 
 
 def _group(key: Mapping[str, str | None], tally: Tally) -> Group:

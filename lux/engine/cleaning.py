@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import time
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from lux.core.atomic import sync_folder
 from lux.core.errors import InputError, Problems, RunBusy, suggest
+from lux.core.files import is_real_folder, remove
 from lux.engine.runs import last_used
 from lux.store.database import connect, is_set_up, storage_errors
 from lux.store.folder import RunFolder, StateFolder
@@ -92,9 +94,9 @@ def _collect(
 ) -> GcResult:
     gone = [*chosen, *_dropped(state)]
     kept = tuple(run.id for run in state.runs() if run not in chosen)
-    files = {file for run in gone for file in run.path.glob("*") if not file.is_dir()}
+    files = {file for run in gone for file in run.path.glob("*")}
     files.update(file for pattern in _SCRATCH for file in state.path.glob(pattern))
-    freed, pages = sum(file.lstat().st_size for file in files), _pragma(connection, "page_count")
+    freed, pages = sum(map(_size, files)), _pragma(connection, "page_count")
     connection.execute("BEGIN IMMEDIATE")
     removed = sweep(connection, [run.id for run in gone])
     free_pages = _pragma(connection, "freelist_count")
@@ -125,9 +127,16 @@ def _mark_dropped(run: RunFolder) -> None:
 
 def _remove(files: set[Path], gone: Sequence[RunFolder]) -> None:
     for file in files.difference(run.dropped for run in gone):
-        file.unlink(missing_ok=True)
+        remove(file)
     for run in gone:
         run.dropped.write_bytes(b"")
+
+
+def _size(path: Path) -> int:
+    """Links are not followed: an agent may have left one to anywhere in a kept workspace."""
+    if not is_real_folder(path):
+        return path.lstat().st_size
+    return sum(Path(folder, name).lstat().st_size for folder, _, names in os.walk(path) for name in names)
 
 
 def _pragma(connection: sqlite3.Connection, name: str) -> int:

@@ -12,13 +12,15 @@ from pathlib import Path
 from typing import Literal
 
 from lux.core.endpoints import SERVICES
-from lux.core.errors import InputError, IntegrityError, LuxError, Problem, Problems
+from lux.core.errors import InputError, IntegrityError, LuxError, Problems
 from lux.core.money import exact
 from lux.core.secrets import redact
+from lux.engine.inputs import Inputs
 from lux.engine.loading import load
 from lux.engine.observer import Notices, Observer
 from lux.engine.rig import Rig
 from lux.engine.runs import StateDir, state_of
+from lux.spec.agent import AgentProfile, SubprocessProfile
 from lux.store.database import connect, storage_errors
 from lux.store.folder import StateFolder
 
@@ -107,15 +109,31 @@ def _prices(rig: Rig, told: Problems) -> Iterator[Check]:
 
 
 def _programs(rig: Rig) -> Iterator[Check]:
-    inputs = rig.inputs
-    for program, *_ in inputs.spec.subject.validate_commands:
-        if os.path.normpath(program) in inputs.baseline.executables and "/" in program:
-            yield Check("programs", "ok", f"`{program}` is part of the subject.")
-        elif found := shutil.which(inputs.folder / program if "/" in program else program):
-            yield Check("programs", "ok", f"`{program}` is {found}.")
-        else:
-            message = f"Cannot run `{program}`. Install it, make it executable, or give its path."
-            yield Check("programs", "failed", str(Problem(inputs.locate(("subject", "validate")), message)))
+    spec = rig.inputs.spec
+    for command in spec.subject.validate_commands:
+        yield _program(rig.inputs, command[0], ("subject", "validate"), certain=True)
+    for name, profile in spec.profiles.items():
+        if not isinstance(profile, AgentProfile):
+            continue
+        setup, own = (
+            profile.workspace.setup,
+            [profile.command] if isinstance(profile, SubprocessProfile) else [],
+        )
+        for number, (program, *_) in enumerate((*setup, *own, *profile.workspace.teardown)):
+            # Fixtures, an earlier command or the sandbox may supply it.
+            supplied = "/" in program or (number and setup) or profile.sandbox or "PATH" in profile.env
+            yield _program(rig.inputs, program, ("profiles", name), certain=not supplied)
+
+
+def _program(inputs: Inputs, program: str, key: tuple[str, str], *, certain: bool) -> Check:
+    if "/" in program and os.path.normpath(program) in inputs.baseline.executables:
+        return Check("programs", "ok", f"`{program}` is part of the subject.")
+    if found := shutil.which(inputs.folder / program if "/" in program else program):
+        return Check("programs", "ok", f"`{program}` is {found}.")
+    where = inputs.locate(key)
+    if certain:
+        return Check("programs", "failed", f"{where}: Cannot run `{program}`. Install it, or give its path.")
+    return Check("programs", "note", f"{where}: `{program}` is not here, so the workspace must supply it.")
 
 
 def _state(state_dir: StateDir, folder: Path) -> Iterator[Check]:

@@ -13,6 +13,7 @@ from lux.ledger.journal import MALFORMED, JournalReader, Record
 from lux.ledger.ledger import settlement, shortened
 from lux.ledger.totals import Tally, Totals
 from lux.store.folder import RunFolder
+from lux.store.rows import Result
 from lux.store.store import Store
 
 DIMENSIONS = ("role", "model", "candidate", "split", "profile", "day")
@@ -130,6 +131,11 @@ class JournalAudit:
             self._fault(line, "the stored result of this call is missing")
         elif not settlement(result).items() <= record.items():
             self._fault(line, "this settlement does not match its stored result")
+        else:
+            try:
+                check_blobs(result, self._store)
+            except IntegrityError:
+                self._fault(line, "a file that this call left is missing or was changed")
 
     def _group(self, attempt: Record, ending: Record) -> None:
         key = tuple(_day(attempt["t"]) if name == "day" else attempt[name] for name in self._by)
@@ -138,6 +144,11 @@ class JournalAudit:
     def _fault(self, line: int, what: str) -> None:
         if len(self.problems) < _MOST_PROBLEMS:
             self.problems.append(f"{self._run.journal}:{line}: {what}.")
+
+
+def check_blobs(result: Result, store: Store) -> None:
+    for hash in result.blobs:
+        store.blob(hash)
 
 
 def _day(milliseconds: int) -> str:

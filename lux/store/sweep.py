@@ -75,7 +75,7 @@ class _Rows:
                 self._damaged(run, "candidate")
         for row in self.execute(f"SELECT key, run, attempt, hash, body FROM results WHERE {where}"):
             try:
-                yield from getattr(Result.decode(*row), "blobs", ())
+                yield from Result.decode(*row).blobs
             except IntegrityError:
                 self._damaged(row[1], "result")
 

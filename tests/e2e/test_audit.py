@@ -264,3 +264,13 @@ def test_the_audit_says_what_reuse_saved(tmp_path):
         assert project.finish()["spend"]["calls"] == 0
     saved = lux.audit(tmp_path).saved_by_reuse
     assert (saved.calls, money(saved.cost_usd)) == (5, server.bill)
+
+
+def test_a_changed_file_of_an_agent_is_named_by_its_settlement(tmp_path):
+    with BillingServer() as server:
+        agent = {"driver": "subprocess", "command": ["sh", "-c", "printf made > made.txt; echo 1"]}
+        project = warm_project(tmp_path, server, cases=1, profiles={"agent": agent})
+    project.run()
+    assert lux.audit(tmp_path).ok
+    sql(project, "UPDATE blobs SET data = ? WHERE data = ?", b"forged", b"made")
+    fails_at(project, line_of(project, "settle"), "a file that this call left")

@@ -59,3 +59,10 @@ def test_it_reports_unfinished_and_damaged_runs(tmp_path, server):
     assert f"lux audit {run}" in dict(found(project, "damaged", code=4))["state"]
     project.write(".lux/store.sqlite", "not a database" * 99)
     assert "store.sqlite is damaged" in dict(found(project, "damaged", code=4))["state"]
+
+
+def test_an_agents_program_is_looked_for(tmp_path, server):
+    profiles = {name: {"driver": "subprocess", "command": [name]} for name in ("sh", "no-such-agent")}
+    project = warm_project(tmp_path, server, profiles=profiles)
+    assert "no-such-agent" in dict(found(project, "failed", code=1))["programs"]
+    assert "`sh` is /" in dict(found(project, "ok", code=1))["programs"]

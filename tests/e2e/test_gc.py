@@ -148,3 +148,21 @@ def test_a_crash_at_each_write_leaves_every_run_whole_or_dropped(two_runs):
         if not crashed:
             break
     assert (point > 5, len(counts)) == (True, 1)
+
+
+def test_the_files_that_an_agent_left_stay_while_a_kept_run_uses_them(tmp_path, server):
+    mine = tmp_path / "mine"
+    script = 'cat > "left.txt"; ln -s "$MINE" link; echo 1'
+    agent = {"driver": "subprocess", "command": ["sh", "-c", script], "env": {"MINE": str(mine)}}
+    project = warm_project(tmp_path, server, cases=2, profiles={"a": agent | {"workspace": {"keep": "all"}}})
+    project.write("mine/precious.txt", "mine")
+    old = project.run()["run"]
+    project.cases([{"text": "0 + 1", "expected": "1"}])
+    new = project.run()["run"]
+    folder = tmp_path / ".lux/runs" / old
+    assert any(folder.glob("workspaces/*/*/*/link"))
+    assert gc(project, "--drop", old)["removed"] == {"results": 1, "grades": 1, "blobs": 1}
+    assert ([path.name for path in folder.iterdir()], is_sound(project, new)) == (["dropped"], True)
+    assert (mine / "precious.txt").read_text() == "mine"
+    sql(project, "DELETE FROM blobs WHERE data = ?", b"0 + 1")
+    assert not is_sound(project, new)
