@@ -51,7 +51,7 @@ def apply(run: RunFolder, candidate: str | None = None, *, dry_run: bool = False
         if edits := list(differences(choice.root, old, new)):
             if not any(differences(choice.root, new, old)):
                 return ApplyResult(run.id, run.path, new.id, "already_applied", dry_run, (), notices)
-            raise _refusal(records, choice.root, edits, run)
+            raise _refusal(records, choice, edits, run)
         applied = Applied(
             choice.inputs.spec.id, run.id, new.id, choice.root, tuple(changes(choice.root, old, new))
         )
@@ -113,15 +113,18 @@ def _why_nothing(choice: Choice) -> str:
     return why + f" `--candidate {choice.finalist}` takes its finalist anyway." * bool(choice.finalist)
 
 
-def _refusal(records: Records, root: Path, edits: Iterable[tuple[str, str]], run: RunFolder) -> InputError:
-    advice = (
-        "Nothing was written. Put the files back as they were, or use `lux run` to tune them as they are."
-    )
+def _refusal(
+    records: Records, choice: Choice, edits: Iterable[tuple[str, str]], run: RunFolder
+) -> InputError:
+    root, ref = choice.root, choice.inputs.spec.subject.ref
+    since, advice = "the run", "Put the files back as they were, or use `lux run` to tune them as they are."
+    if ref:
+        since, advice = f"`{ref}`, which the run began from", f"Check out `{ref}` first."
     latest = next((applied for _, applied in records.done() if applied.root == root), None)
-    if latest and latest.run == run.id:
-        advice = f"Nothing was written. `{latest.candidate}` is applied: `lux apply --undo` takes it back."
-    problems = (Problem(Location(shown(root / path)), f"It was {how} since the run.") for path, how in edits)
-    return InputError(*problems, advice)
+    if latest and latest.run == run.id and all(_holds(root, change, "after") for change in latest.changes):
+        advice = f"`{latest.candidate}` is applied: `lux apply --undo` takes it back."
+    problems = (Problem(Location(shown(root / path)), f"It was {how} since {since}.") for path, how in edits)
+    return InputError(*problems, f"Nothing was written. {advice}")
 
 
 def _holds(root: Path, change: FileChange, side: Literal["before", "after"]) -> bool:

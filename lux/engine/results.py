@@ -81,6 +81,8 @@ class Outcome:
     notices: tuple[str, ...]
     agreement: tuple[Agreement, ...] = field(default=(), kw_only=True, repr=False)
     """For a grader campaign."""
+    git_commit: str | None = field(default=None, kw_only=True)
+    """The commit that the campaign's repository was at when the run began."""
     triggering: tuple[Triggering, ...] = field(default=(), kw_only=True, repr=False)
     """For a campaign with `skill-triggered` assertions."""
 

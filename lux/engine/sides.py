@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from lux.core.errors import InputError, Location, Problem, suggest
 from lux.core.text import read_text
@@ -26,13 +26,17 @@ _REMAKE = "Write it again with `lux report --format json`."
 _Score = Annotated[float, Field(ge=0, le=1)] | None
 
 
-class Check(BaseModel, frozen=True, from_attributes=True):
+class _Model(BaseModel):
+    model_config = ConfigDict(frozen=True, from_attributes=True, defer_build=True)
+
+
+class Check(_Model):
     id: str
     passed: bool | None
     score: _Score
 
 
-class Row(BaseModel, frozen=True, from_attributes=True):
+class Row(_Model):
     """What a comparison needs of a unit."""
 
     locator: str
@@ -48,15 +52,15 @@ class Row(BaseModel, frozen=True, from_attributes=True):
     metrics: Mapping[str, FiniteFloat] = {}
 
 
-class _Decision(BaseModel):
+class _Decision(_Model):
     winner: str | None
 
 
-class _Summary(BaseModel):
+class _Summary(_Model):
     stop_on_pass: bool = False
 
 
-class _Report(BaseModel):
+class _Report(_Model):
     run: str
     status: str
     git_commit: str | None = None

@@ -23,7 +23,10 @@ class ProfileSpec(Spec):
 
 BUILT_IN = {
     "chat": "lux.spec.profile:ChatProfile",
+    "claude-code": "lux.spec.cli_agents:ClaudeCodeProfile",
+    "codex": "lux.spec.cli_agents:CodexProfile",
     "python": "lux.spec.profile:PythonProfile",
+    "judge": "lux.spec.grader:JudgeProfile",
     "subprocess": "lux.spec.agent:SubprocessProfile",
 }
 DRIVERS: Registry[type[ProfileSpec]] = Registry("driver", "lux.drivers", BUILT_IN)

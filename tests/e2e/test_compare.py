@@ -184,6 +184,7 @@ def test_the_ci_recipe_passes_known_failures_and_stops_a_regression(tmp_path, se
     first = commit()
     assert shell(record).returncode == 0
     assert not lux.compare(tmp_path / "baseline.json", tmp_path).regression
+    assert lux.evaluate(tmp_path).git_commit == first
     project.write("prompt.md", "Answer. Badly.\n")
     second = commit()
 

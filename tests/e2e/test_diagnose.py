@@ -6,7 +6,7 @@ import pytest
 import lux
 from tests.support.judged import calls, graded_by, judged_project
 from tests.support.project import money
-from tests.support.server import BillingServer
+from tests.support.server import BillingServer, Response
 
 NEVER = graded_by({"type": "contains", "value": "x"})
 
@@ -78,3 +78,15 @@ def test_test_cases_are_only_diagnosed_on_request(tmp_path, server):
     assert lux.diagnose(project.folder).failed == 4
     assert not re.search(r">[45]<", calls(server, "judge")[0].user)
     assert lux.diagnose(project.folder, split="test", skip_judge=True).failed == 2
+
+
+def test_a_call_in_doubt_counts_toward_the_limit(tmp_path, server):
+    project = judged_project(tmp_path, server, cases=30, defaults=NEVER)
+    project.campaign(judge={"model": server.model(name="judge", max_retries=0)})
+    lux.evaluate(project.folder)
+    server.answer = lambda request: Response(drop=True)
+    assert lux.diagnose(project.folder, max_calls=2).status == "paused"
+    server.answer = by_parity
+    result = lux.diagnose(project.folder, max_calls=2)
+    assert (result.status, counts(result)["fails `contains`"]) == ("completed", 18)
+    assert len(calls(server, "judge")) == 2
