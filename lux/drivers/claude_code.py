@@ -9,7 +9,6 @@ from decimal import Decimal
 from lux.core.child import Child
 from lux.core.money import ZERO, Usage, dollars
 from lux.drivers.agent import AgentErrored, AgentFailed, Conversation, Spent
-from lux.drivers.agent_driver import AgentDriver
 from lux.drivers.claude_code_asking import answer_to
 from lux.drivers.cli_agent import CliAgent, for_the_unit, json_lines
 from lux.drivers.driver import Driver, DriverSetting
@@ -29,7 +28,7 @@ _LONGEST_RETRY_MS = 60_000
 
 class ClaudeCodeAgent(CliAgent):
     program: ClaudeCode
-    enforces_cost_limit = True
+    skills = ".claude/skills"
 
     def __init__(self, profile: ClaudeCodeProfile, setting: DriverSetting) -> None:
         self.profile = profile
@@ -44,7 +43,7 @@ class ClaudeCodeAgent(CliAgent):
         self.carries_totals = version >= _CARRIES_TOTALS
 
     async def start(self, place: Place) -> Conversation:
-        self.install(place, ".claude/skills")
+        self.install(place)
         place.env |= self.variables(self.program.environment(place.home, self.program.ready()))
         return ClaudeCodeTalk(self, place)
 
@@ -135,4 +134,4 @@ class ClaudeCodeTalk(Conversation):
 
 
 def build(profile: ClaudeCodeProfile, setting: DriverSetting) -> Driver:
-    return AgentDriver(ClaudeCodeAgent(profile, setting), profile, setting)
+    return ClaudeCodeAgent(profile, setting).driver(profile)

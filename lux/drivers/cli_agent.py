@@ -1,17 +1,18 @@
-"""What the `claude-code` and `codex` drivers share: the candidate as a skill, and none of the user's set-up."""
+"""What the `claude-code` and `codex` drivers share: the candidate as a skill, in a set-up of its own."""
 
 from __future__ import annotations
 
 import shutil
 from collections.abc import AsyncIterator, Mapping
-from typing import NoReturn
+from typing import ClassVar, NoReturn
 
 from lux.core.child import Child
 from lux.core.errors import InputError
 from lux.core.files import cleared
 from lux.core.hashing import digest
 from lux.drivers.agent import Agent, AgentErrored, AgentFailed
-from lux.drivers.driver import DriverSetting
+from lux.drivers.agent_driver import AgentDriver
+from lux.drivers.driver import Driver, DriverSetting
 from lux.drivers.place import Place
 from lux.models import wire
 from lux.models.cli_program import Program, is_own_setting
@@ -22,6 +23,9 @@ from lux.subjects.skill_name import skill_name
 
 
 class CliAgent(Agent):
+    skills: ClassVar[str]
+    """The folder of the workspace in which the program looks for skills."""
+
     def __init__(
         self, program: Program, profile: CliProfile, setting: DriverSetting, options: object
     ) -> None:
@@ -41,20 +45,26 @@ class CliAgent(Agent):
                 "Make a skill's folder the subject, or place it with `workspace: {subject_at: .}`."
             )
 
+    def driver(self, profile: CliProfile) -> Driver:
+        """The installed skill is no part of the agent's work, so no assertion or judge sees it."""
+        ignore = (*profile.workspace.ignore, *([f"/{self.skills}/{self.skill}/"] if self.skill else []))
+        workspace = profile.workspace.model_copy(update={"ignore": ignore})
+        return AgentDriver(self, profile.model_copy(update={"workspace": workspace}), self.setting)
+
     def check(self) -> None:
         self.program.check_installed()
         self.program.login()
 
-    def install(self, place: Place, skills: str) -> None:
+    def install(self, place: Place) -> None:
         """Make the candidate the only skill of its name, even if the fixtures hold another."""
         if self.broken:
             raise Blocked("bad_request", self.broken)
         for name in [name for name in place.env if is_own_setting(name) and name not in self._chosen]:
             del place.env[name]
-        if self.skill is None or place.subject.is_relative_to(place.workspace / skills):
+        if self.skill is None or place.subject.is_relative_to(place.workspace / self.skills):
             return
         try:
-            target = cleared(place.workspace, f"{skills}/{self.skill}")
+            target = cleared(place.workspace, f"{self.skills}/{self.skill}")
             for path in place.candidate.contents:
                 (target / path).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(place.subject / path, target / path)

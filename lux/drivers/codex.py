@@ -7,7 +7,6 @@ import re
 from lux.core.money import ZERO, Usage
 from lux.core.transcript import Event, ToolResult
 from lux.drivers.agent import AgentErrored, Conversation, Spent
-from lux.drivers.agent_driver import AgentDriver
 from lux.drivers.cli_agent import CliAgent, for_the_unit, json_lines
 from lux.drivers.codex_home import CodexHome, check_cache_folder
 from lux.drivers.driver import Driver, DriverSetting
@@ -22,6 +21,7 @@ _SANDBOX_BROKE = re.compile(r"(bwrap|sandbox-exec): ")
 
 class CodexAgent(CliAgent):
     program: Codex
+    skills = ".agents/skills"
 
     def __init__(self, profile: CodexProfile, setting: DriverSetting) -> None:
         mode = profile.sandbox_mode or (_NO_SANDBOX if profile.sandbox else "workspace-write")
@@ -49,7 +49,7 @@ class CodexAgent(CliAgent):
             )
 
     async def start(self, place: Place) -> Conversation:
-        self.install(place, ".agents/skills")
+        self.install(place)
         login = self.program.ready()
         folder = self.program.furnish(place.home, login, self._config)
         apart = CodexHome(folder) if self._home_apart else None
@@ -104,4 +104,4 @@ class CodexTalk(Conversation):
 
 
 def build(profile: CodexProfile, setting: DriverSetting) -> Driver:
-    return AgentDriver(CodexAgent(profile, setting), profile, setting)
+    return CodexAgent(profile, setting).driver(profile)

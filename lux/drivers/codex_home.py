@@ -24,7 +24,7 @@ def _cache_folder() -> Path:
 def check_cache_folder() -> None:
     if _cache_folder().resolve().is_relative_to(Path(tempfile.gettempdir()).resolve()):
         raise InputError(
-            f"Codex's sandbox needs a folder outside the temporary one, and `{_cache_folder()}` is inside it. "
+            f"Codex's sandbox needs a folder outside the temporary one, unlike `{_cache_folder()}`. "
             "Set $XDG_CACHE_HOME to another, or give the profile a `sandbox`."
         )
 

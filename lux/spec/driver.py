@@ -25,6 +25,7 @@ BUILT_IN = {
     "chat": "lux.spec.profile:ChatProfile",
     "claude-code": "lux.spec.cli_agents:ClaudeCodeProfile",
     "codex": "lux.spec.cli_agents:CodexProfile",
+    "mcp": "lux.spec.mcp:McpProfile",
     "python": "lux.spec.profile:PythonProfile",
     "judge": "lux.spec.grader:JudgeProfile",
     "subprocess": "lux.spec.agent:SubprocessProfile",

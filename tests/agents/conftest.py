@@ -1,0 +1,8 @@
+import pytest
+
+from tests.support.agents import FakeClaude
+
+
+@pytest.fixture
+def claude(tmp_path_factory, monkeypatch):
+    return FakeClaude(tmp_path_factory.mktemp("claude"), monkeypatch)
