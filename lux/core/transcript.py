@@ -21,6 +21,14 @@ class Said:
 
 
 @dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str
+    schema: object
+    """The JSON Schema of its input."""
+
+
+@dataclass(frozen=True, slots=True)
 class ToolCall:
     name: str
     input: object = None
@@ -115,6 +123,8 @@ class Transcript:
     skill: str | None = None
     """The name of the skill that the candidate is, if it is one."""
     earlier_calls: tuple[EarlierCall, ...] = ()
+    tools: tuple[Tool, ...] = ()
+    """What an MCP server offered."""
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
@@ -148,6 +158,7 @@ class Transcript:
             EarlierCall(call["usage"] and Usage(**call["usage"]), call["cost_usd"])
             for call in data["earlier_calls"]
         )
+        typed["tools"] = tuple(Tool(**tool) for tool in data.get("tools", ()))
         return cls(**{**data, **typed})
 
 

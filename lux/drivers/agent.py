@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from lux.cases.case import Case
 from lux.core.money import Usage
+from lux.core.transcript import EarlierCall
 from lux.ledger.prices import Tariff
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class Spent:
     usage: Usage | None = None
     cost_usd: Decimal | float | None = None
     model: str | None = None
+    earlier_calls: tuple[EarlierCall, ...] = ()
+    """Calls that it made through the cashier, which are settled already."""
 
 
 class AgentFailed(Exception):

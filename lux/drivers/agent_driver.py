@@ -46,6 +46,15 @@ class AgentDriver(Driver):
             label, label, self.agent.tariff, call_limit=self.profile.max_cost_usd, hook=self.site.code
         )
 
+    @property
+    def attempt_meter(self) -> Meter:
+        """The terms of the one attempt that spans a unit."""
+        return self.meter
+
+    def agent_for(self, cashier: Cashier, purpose: Purpose, key: str) -> Agent:
+        """Override it for an agent that makes its model calls through the cashier."""
+        return self.agent
+
     def check(self) -> None:
         self.site.check()
         self.agent.check()
@@ -84,7 +93,7 @@ class AgentDriver(Driver):
         key = self.key(candidate, case, repetition)
         send = partial(self._send, cashier, purpose, key, candidate, case, repetition)
         call = Call(key, purpose, lambda: None, send, outgrown=self.outgrows, spare=self._spare)
-        return await cashier.obtain(self.meter, call)
+        return await cashier.obtain(self.attempt_meter, call)
 
     async def passed(self, store: Store, candidate: Candidate, case: Case, repetition: int) -> None:
         """Only once a unit is graded is it known that its workspace need not be kept."""
@@ -114,4 +123,6 @@ class AgentDriver(Driver):
             keep_at = kept_workspace(store.folder, candidate.id, self._setting.profile, case.id, repetition)
         answering = Answering(self.answerer, case, cashier, purpose, key)
         async with self.site.open(candidate, case, repetition, keep_at) as place:
-            return await Visit(self.site, place, answering, self._setting.checkpoints, store).of(self.agent)
+            return await Visit(self.site, place, answering, self._setting.checkpoints, store).of(
+                self.agent_for(cashier, purpose, key)
+            )

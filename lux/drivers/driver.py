@@ -19,7 +19,7 @@ from lux.store.rows import Result
 from lux.subjects.candidate import Candidate
 from lux.subjects.subject import Subject
 
-Report = Literal["files", "tools"]
+Report = Literal["files", "tools", "tool list"]
 
 
 class Checkpoints(Protocol):
@@ -83,6 +83,10 @@ class Driver(Protocol):
 
     def likely_calls(self, case: Case) -> float:
         return self.calls(case)
+
+    def check_case(self, case: Case) -> None:
+        """Raise `InputError` if it cannot run this case."""
+        return
 
     def check(self) -> None:
         """Raise `InputError` if units cannot run here. Called before any is."""

@@ -7,7 +7,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import orjson
@@ -15,9 +15,9 @@ import orjson
 from lux.cases.case import Case
 from lux.core.child import LOG_BYTES, Child
 from lux.core.process import Finished
-from lux.core.secrets import redact
-from lux.core.text import shorten, storable
-from lux.core.transcript import Event, Interrupt, InterruptKind, Said, ToolCall, ToolResult
+from lux.core.storable_events import clean, fit_to_store
+from lux.core.text import shorten
+from lux.core.transcript import Event, Interrupt, InterruptKind, Tool
 from lux.drivers.agent import AgentFailed
 from lux.drivers.code import file_beside
 from lux.drivers.sandbox import Sandbox, Wrapper
@@ -27,6 +27,8 @@ from lux.subjects.candidate import Candidate
 from lux.subjects.skill_name import skill_name
 
 _EVENT_BYTES = 200
+# A lower limit on stored files is no reason to fail a talkative agent.
+_LEAST_TRANSCRIPT_BYTES = 20_000_000
 
 
 class Place:
@@ -51,8 +53,10 @@ class Place:
         self.env["LUX_CASE_ID"] = self.case.id.replace("\0", "")
         self.events: list[Event] = []
         self.answer: Callable[[Interrupt], Awaitable[Interrupt]] = _unanswered
+        self.clock_stopped: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.tools: tuple[Tool, ...] = ()
         self._folder = folder
-        self._room = self._most_bytes = profile.workspace.max_unit_bytes
+        self._room = self._most_bytes = max(profile.workspace.max_unit_bytes, _LEAST_TRANSCRIPT_BYTES)
         self._log = ""
         self._agents: list[Child] = []
         self._commands: list[Child] = []
@@ -107,7 +111,7 @@ class Place:
             ) from None
 
     def record(self, event: Event) -> None:
-        event = _fit_to_store(event)
+        event = fit_to_store(event)
         self._room -= len(orjson.dumps(event)) + _EVENT_BYTES
         if self._room < 0:
             raise AgentFailed(
@@ -138,10 +142,6 @@ class Place:
         await asyncio.gather(*(child.end() for child in (*self._agents, *self._commands)))
 
 
-def clean(text: str) -> str:
-    return text and storable(redact(text))
-
-
 def _is_for_lux(variable: str) -> bool:
     """Set by an outer lux, or leading to the campaign's folder or the caller's repository."""
     return variable in ("LUX_HOME", "LUX_PROMPT", "OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -149,25 +149,3 @@ def _is_for_lux(variable: str) -> bool:
 
 async def _unanswered(interrupt: Interrupt) -> Interrupt:
     return interrupt
-
-
-def _fit_to_store(event: Event) -> Event:
-    if isinstance(event, ToolCall):
-        return ToolCall(storable(event.name), _clean_data(event.input), storable(event.id))
-    if isinstance(event, ToolResult):
-        return replace(event, name=storable(event.name), text=clean(event.text), id=storable(event.id))
-    if isinstance(event, Said):
-        return replace(event, text=clean(event.text))
-    return replace(event, request=clean(event.request), answer=event.answer and clean(event.answer))
-
-
-def _clean_data(data: object) -> object:
-    try:
-        # Nested, so that data which is too deep for a stored result is found out now.
-        text = clean(orjson.dumps([[[[[[data]]]]]]).decode())[6:-6]
-    except TypeError:
-        return "(an input that cannot be stored as JSON)"
-    try:
-        return orjson.loads(text)
-    except ValueError:
-        return text

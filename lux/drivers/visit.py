@@ -14,6 +14,7 @@ from lux.core.child import Flood
 from lux.core.errors import UnitError
 from lux.core.money import dollars
 from lux.core.replies import Finish, Reply
+from lux.core.storable_events import clean
 from lux.core.text import shorten
 from lux.core.threads import on_thread
 from lux.core.transcript import Interrupt, Said, Transcript, TurnEnd
@@ -21,7 +22,7 @@ from lux.drivers.agent import Agent, AgentErrored, AgentFailed, Conversation, Sp
 from lux.drivers.answerers import Answering
 from lux.drivers.changes import Changes, Keeper, State, state_of
 from lux.drivers.driver import Checkpoints
-from lux.drivers.place import Place, clean
+from lux.drivers.place import Place
 from lux.drivers.site import Site
 from lux.models.metered import Billed
 from lux.models.provider import Blocked, InDoubt, Refused
@@ -88,6 +89,7 @@ class Visit:
         self._talk: Conversation | None = None
         self._asked = 0
         place.answer = self._answer
+        place.clock_stopped = self._clock.stopped
 
     async def of(self, agent: Agent) -> Reply:
         """Raises `CallFailed` for an accident, in the form that says what was billed."""
@@ -183,6 +185,8 @@ class Visit:
             prepared=self._prepared.files,
             files_left_out=changes.left_out + self._prepared.left_out,
             skill=self._place.skill,
+            tools=self._place.tools,
+            earlier_calls=self._spent().earlier_calls,
         )
 
     async def _reply(self, finish: Finish, ending: Transcript) -> Reply:

@@ -14,6 +14,7 @@ from lux.spec.conversation import PersonaAnswerer
 from lux.spec.profile import ChatProfile
 
 _LACKS = {
+    "tool list": "starts no MCP server. Use `driver: mcp`",
     "files": "has no workspace. Use a driver that has one, such as `subprocess`",
     "tools": "reports no tool calls. Use one that does, such as `subprocess` with `protocol: events`",
 }
@@ -35,6 +36,10 @@ def check_fit(
                 told.add((name, assertion.type))
                 where = places.get(id(assertion)) or inputs.locate(("profiles", name))
                 problems.add(where, f"`{assertion.type}` cannot be graded: profile `{name}` {_LACKS[need]}.")
+    for name, driver in drivers.items():
+        with problems.collect(inputs.locate(("profiles", name))):
+            for each in inputs.cases:
+                driver.check_case(each)
     profiles = [inputs.spec.profiles[name] for name in drivers]
     only_chat = bool(profiles) and all(isinstance(profile, ChatProfile) for profile in profiles)
     if only_chat and (case := next((case for case in inputs.cases if case.fixtures), None)):

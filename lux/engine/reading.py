@@ -12,6 +12,7 @@ from typing import Literal, cast
 
 from lux.cases.case import Case
 from lux.core.errors import InputError, IntegrityError
+from lux.engine.agreement import agreements, blind_judges
 from lux.engine.eval_summary import summarise
 from lux.engine.evaluator import Job
 from lux.engine.evidence import Evidence
@@ -133,6 +134,7 @@ class StoredRun:
         errored = sum(unit.status == "errored" for unit in self.evidence)
         paid = sum(unit.source == self.id and unit.status != "errored" for unit in self.evidence)
         stop_reason = self.totals.last.get("stop_reason")
+        agreement = agreements(self.evidence, self.candidates.values() if self.inputs.rules.grader else ())
         return Outcome(
             self.id,
             self.folder.path,
@@ -142,7 +144,8 @@ class StoredRun:
             self.totals.head,
             self.totals.spend(open_in_doubt=self.status != "running"),
             UnitCounts(paid, self.evidence.count - paid - errored, errored),
-            (),
+            tuple(blind_judges(agreement)),
+            agreement=agreement,
             git_commit=self.git_commit,
         )
 

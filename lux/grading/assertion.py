@@ -20,7 +20,7 @@ from lux.spec.cases import AssertionSpec
 
 NEGATION = "not-"
 Phase = Literal["grading", "judge"]
-Needs = Literal["files", "tools"] | None
+Needs = Literal["files", "tools", "tool list"] | None
 Values = Mapping[str, object]
 
 _PASSED = Mark(1.0, True)

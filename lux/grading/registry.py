@@ -35,6 +35,7 @@ ASSERTIONS: Registry[type[Assertion]] = Registry(
         "command-exits-zero": "lux.grading.assertions.command:CommandExitsZero",
         "tool-called": "lux.grading.assertions.tools:ToolCalled",
         "tool-order": "lux.grading.assertions.tools:ToolOrder",
+        "tool-listed": "lux.grading.assertions.mcp:ToolListed",
         "no-error-results": "lux.grading.assertions.tools:NoErrorResults",
         "interrupt-count": "lux.grading.assertions.tools:InterruptCount",
         "skill-triggered": "lux.grading.assertions.tools:SkillTriggered",

@@ -16,12 +16,15 @@ from lux.core.errors import InputError, Problems
 from lux.core.money import Usage
 from lux.core.replies import Message, Reply
 from lux.core.secrets import redact, remember, without
+from lux.core.storable_events import fit_to_store
 from lux.core.text import storable
+from lux.core.transcript import Transcript
 from lux.core.version import __version__
 from lux.models import wire
 from lux.models.failures import Caller, ServerError, classify, quoted, read_error
 from lux.models.network import certificates, proxy_for
 from lux.models.provider import Blocked, CallFailed, InDoubt, Setting, token_ceiling
+from lux.models.tool_use import DIALECTS, ToolUse
 from lux.spec.model import ModelSpec
 
 if TYPE_CHECKING:
@@ -76,9 +79,21 @@ class HttpProvider(ABC):
     def ceiling(self, messages: Sequence[Message]) -> Usage:
         return token_ceiling(_sendable(messages), self._most_output, self._params_tokens)
 
+    def tools_ceiling(self, use: ToolUse) -> Usage:
+        return token_ceiling((), self._most_output, self._params_tokens + use.size + _ADDED_PROMPT_TOKENS)
+
     async def complete(self, messages: Sequence[Message]) -> Reply:
+        return (await self._exchange(self._request(_sendable(messages))))[0]
+
+    async def complete_with_tools(self, use: ToolUse) -> Reply:
+        """The calls that the model asks for are the events of the reply's transcript."""
+        dialect = DIALECTS[self.service]
+        plain = self._request([item for item in use.history if isinstance(item, Message)])
+        reply, data = await self._exchange({**plain, **dialect.request(use)})
+        return replace(reply, transcript=Transcript(tuple(map(fit_to_store, dialect.calls(data)))))
+
+    async def _exchange(self, request: wire.Fields) -> tuple[Reply, wire.Fields]:
         transport = self._transport or self._open()
-        request = self._request(_sendable(messages))
         response = await transport.post(orjson.dumps(request))
         data = wire.fields(self._parse(response.body)) if response.status < 300 else {}
         reply = None if data.get("error") else self._reply(data)
@@ -88,7 +103,7 @@ class HttpProvider(ABC):
         if reply.usage and reply.usage.output > self._spec.max_output_tokens:
             self._note_overrun(reply.usage.output, request)
         model = wire.string(data.get("model"))
-        return replace(reply, text=self._clean(reply.text), model=self._clean(model)[:200] or None)
+        return replace(reply, text=self._clean(reply.text), model=self._clean(model)[:200] or None), data
 
     async def close(self) -> None:
         transport, self._transport = self._transport, None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING, cast
 
 from lux.core.hashing import digest
 from lux.core.money import Usage
@@ -14,6 +15,10 @@ from lux.models.metered import Call, Cashier, Meter
 from lux.models.provider import PROVIDERS, Setting
 from lux.spec.model import ModelSpec
 from lux.store.rows import Result
+
+if TYPE_CHECKING:
+    from lux.models.http import HttpProvider
+    from lux.models.tool_use import ToolUse
 
 
 class Model:
@@ -52,6 +57,19 @@ class Model:
         provider = self._provider
         call = Call(
             key, purpose, lambda: provider.ceiling(write()), lambda: provider.complete(write()), amend
+        )
+        return await cashier.obtain(self.meter, call)
+
+    def tools_ceiling(self, use: ToolUse) -> Usage:
+        return cast("HttpProvider", self._provider).tools_ceiling(use)
+
+    async def ask_with_tools(
+        self, cashier: Cashier, key: str, purpose: Purpose, use: ToolUse
+    ) -> tuple[Result, bool]:
+        """For the HTTP providers only."""
+        provider = cast("HttpProvider", self._provider)
+        call = Call(
+            key, purpose, lambda: provider.tools_ceiling(use), lambda: provider.complete_with_tools(use)
         )
         return await cashier.obtain(self.meter, call)
 

@@ -80,7 +80,7 @@ class ToolCalled(ToolCheck, Counted):
         return self.counted(found, values, expectation, f"{found} × among {_listed(run.tool_calls)}")
 
     def _has_input(self, call: ToolCall, values: Values) -> bool:
-        if self.arguments and not _holds(self.arguments, call.input, values):
+        if self.arguments and not holds(self.arguments, call.input, values):
             return False
         pattern = self.arguments_match and filled_pattern(self.arguments_match, values)
         return not pattern or any(search(pattern, text) for text in strings_in(call.input))
@@ -109,8 +109,8 @@ class ToolOrder(ToolCheck):
 
     def examine(self, run: Run) -> Finding:
         calls = iter(run.tool_calls)
-        holds = all(any(_is(call, tool) for call in calls) for tool in self.tools)
-        return Finding(holds, f"call {', then '.join(map(quoted, self.tools))}", _listed(run.tool_calls))
+        in_order = all(any(_is(call, tool) for call in calls) for tool in self.tools)
+        return Finding(in_order, f"call {', then '.join(map(quoted, self.tools))}", _listed(run.tool_calls))
 
 
 class NoErrorResults(ToolCheck):
@@ -194,14 +194,15 @@ def _is(call: ToolCall, tool: str) -> bool:
     return call.name == tool or fnmatchcase(call.name, tool)
 
 
-def _holds(wanted: object, given: object, values: Values) -> bool:
+def holds(wanted: object, given: object, values: Values) -> bool:
     if isinstance(wanted, dict):
         return isinstance(given, dict) and all(
-            k in given and _holds(wanted[k], given[k], values) for k in wanted
+            k in given and holds(wanted[k], given[k], values) for k in wanted
         )
     if isinstance(wanted, list):
-        same_size = isinstance(given, list) and len(given) == len(wanted)
-        return same_size and all(_holds(*pair, values) for pair in zip(wanted, given, strict=True))  # type: ignore[call-overload,arg-type]
+        if not isinstance(given, list) or len(given) != len(wanted):
+            return False
+        return all(holds(item, other, values) for item, other in zip(wanted, given, strict=True))
     if isinstance(wanted, str):
         # A table's cell has no type, so it stands for the number as well as the text.
         return render(wanted, values) == (as_text(given) if placeholders(wanted) else given)
