@@ -50,7 +50,8 @@ class Scene:
 
     def grading(self, first_turn: int) -> Grading:
         """The checkpoints as assertions that each name their turn."""
-        assertions, names = [], {}
+        assertions = []
+        names: dict[str, Location] = {}
         for turn, (grading, stops) in enumerate(
             zip(self.checkpoints, self.fail_fast, strict=True), first_turn
         ):

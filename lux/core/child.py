@@ -93,6 +93,7 @@ class Child(asyncio.SubprocessProtocol):
         self._received = 0
         self._open_pipes = {1, 2}
         self._exited = self._killed = False
+        self._has_group = True
         self._changed = asyncio.Event()
         self._giving_up: asyncio.TimerHandle | None = None
 
@@ -197,10 +198,18 @@ class Child(asyncio.SubprocessProtocol):
         if self._killed:
             return
         self._killed = True
-        warden.kill_group(leader := self._transport.get_pid())
+        leader = self._transport.get_pid()
+        if self._has_group:
+            warden.kill_group(leader)
         warden.kill_marked(f"{self._warden.variable}={self._number}\0".encode(), self._older | {str(leader)})
-        self._warden.tell(f"-{leader}")
+        self._forget_group()
         self._giving_up = asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self._give_up)
+
+    def _forget_group(self) -> None:
+        """Once the group is empty, its id may be given to a stranger."""
+        if self._has_group:
+            self._has_group = False
+            self._warden.tell(f"-{self._transport.get_pid()}")
 
     def _give_up(self) -> None:
         self._open_pipes.clear()
@@ -229,4 +238,9 @@ class Child(asyncio.SubprocessProtocol):
         self._exited = True
         if not self._lingers:
             self._kill()
+        else:
+            try:
+                os.killpg(self._transport.get_pid(), 0)
+            except OSError:
+                self._forget_group()
         self._changed.set()

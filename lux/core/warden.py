@@ -61,4 +61,4 @@ def _watch(variable: str, folder: str, older: str) -> None:
 
 
 if __name__ == "__main__":
-    _watch(*sys.argv[1:3], sys.stdin.readline().strip())
+    _watch(sys.argv[1], sys.argv[2], sys.stdin.readline().strip())

@@ -6,16 +6,19 @@ import shutil
 import tempfile
 from collections.abc import Awaitable, Mapping
 from copy import deepcopy
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import orjson
 
 from lux.cases.case import Case
 from lux.core.files import files_digest, write_files
 from lux.core.hashing import digest
 from lux.core.hooks import HookFailed
 from lux.core.replies import Reply
+from lux.core.transcript import Event, Transcript
 from lux.drivers.driver import Driver, DriverSetting
 from lux.drivers.turns import NextTurn, conversation_key, converse
 from lux.ledger.ledger import Purpose
@@ -103,8 +106,18 @@ class PythonDriver(Driver):
 
     async def _send(self, task: Task) -> Reply:
         try:
-            return as_reply(await self._hook.call(task, timeout=self._timeout))
+            return _with_own_events(as_reply(await self._hook.call(task, timeout=self._timeout)))
         except (HookFailed, TypeError) as failure:
             raise InDoubt(str(failure), retry=False) from None
         finally:
             task.close()
+
+
+def _with_own_events(reply: Reply) -> Reply:
+    """Of a transcript, a function gives only the events. Raises `TypeError` if they cannot be stored."""
+    if reply.transcript is None:
+        return reply
+    if not all(isinstance(event, Event) for event in reply.transcript.events):
+        raise TypeError("A transcript's events are Said, ToolCall, ToolResult or Interrupt.")
+    orjson.dumps(transcript := Transcript(tuple(reply.transcript.events)))
+    return replace(reply, transcript=transcript)

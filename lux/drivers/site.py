@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 import shlex
 import shutil
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -44,7 +46,7 @@ class Site:
         every_command = [*commands, *spec.setup, *spec.teardown, *wrapper]
         self.code = Code(folder, every_command, profile.depends_on, setting.subject.baseline.contents)
         self._sandbox = sandbox_for(profile.sandbox, folder, [*self.code.files, *readable])
-        self._ignored = GitIgnoreSpec.from_lines(spec.ignore)
+        self.ignores = ignoring(spec.ignore)
         settings = {"workspace": {"setup", "subject_at", "ignore", "max_file_bytes", "max_unit_bytes"}}
         shaping = profile.model_dump(
             mode="json", include={**settings, "sandbox": True, "env": True}, exclude_defaults=True
@@ -53,9 +55,6 @@ class Site:
 
     def check(self) -> None:
         self._sandbox.check()
-
-    def ignores(self, path: str) -> bool:
-        return self._ignored.match_file(path)
 
     def filled_in(self, candidate: Candidate, case: Case) -> Mapping[str, object]:
         """The fields that go into the candidate. Braces that name no field are an agent's own text."""
@@ -74,13 +73,18 @@ class Site:
         except OSError as error:
             raise Refused(f"Cannot make a workspace: {error}.", retry=False) from None
         place = Place(root, self.profile, self._sandbox, self._setting.folder, (candidate, case, repetition))
+        stops_at_once = False
         try:
             await self._set_up(place)
             yield place
+        except asyncio.CancelledError:
+            stops_at_once = True
+            raise
         finally:
             try:
                 await place.end_agents()
-                await self._tear_down(place)
+                if not stops_at_once:
+                    await self._tear_down(place)
             finally:
                 await place.close()
                 await on_thread(lambda: self._clear_away(place, keep_at))
@@ -130,6 +134,11 @@ class Site:
                 keep_at.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(place.workspace, keep_at)
         remove(place.root)
+
+
+@cache
+def ignoring(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    return GitIgnoreSpec.from_lines(patterns).match_file
 
 
 def _filled(text: str, values: Mapping[str, object]) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from lux.cases.case import Case
-from lux.core.errors import UnitError
+from lux.core.errors import InputError, UnitError
 from lux.core.files import File, Files, cleared, inside, remove, write_files
 from lux.core.process import Finished
 from lux.core.threads import on_thread
@@ -24,7 +24,9 @@ _MOST_LINKS = 16
 
 @dataclass(frozen=True)
 class StoredWorkspace:
-    site: Site
+    site: Callable[[], Site]
+    """Made only for a command: reading stored files needs none of the user's code."""
+    ignores: Callable[[str], bool]
     store: Store
     candidate: Callable[[], Candidate]
     case: Case
@@ -50,9 +52,6 @@ class StoredWorkspace:
     @property
     def paths(self) -> list[str]:
         return sorted(path for path in self._entries if self.file(path))
-
-    def ignores(self, path: str) -> bool:
-        return self.site.ignores(path)
 
     def file(self, path: str) -> StoredFile | None:
         found = self._entries.get(self._followed(path) or "")
@@ -93,12 +92,12 @@ class StoredWorkspace:
             if file.blob
         }
         try:
-            async with self.site.open(self.candidate(), self.case, 1) as place:
+            async with self.site().open(self.candidate(), self.case, 1) as place:
                 await on_thread(lambda: self._restore(place.workspace, changed, files))
                 if "/" in argv[0] and not self._can_run(argv[0]) and argv[0].removeprefix("./") not in files:
                     return Finished(127, f"There is no program `{argv[0]}`.", timed_out=False)
                 finished = await place.run(argv, timeout, resolve=False)
-        except (Refused, OSError) as error:
+        except (Refused, OSError, InputError) as error:
             raise UnitError(str(error)) from None
         if finished.code in place.sandbox.own_exit_codes:
             raise UnitError(f"The sandbox exited with {finished.code}. {finished.output[-1000:]}")

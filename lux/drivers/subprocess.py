@@ -24,6 +24,7 @@ from lux.spec.agent import SubprocessProfile
 
 # Linux takes 128 KiB in one variable, and macOS 256 KiB in all of them.
 _MOST_PROMPT_BYTES = 100_000
+_LEAST_REPLY_BYTES = 5_000_000
 # An agent that has said `done` has this long to exit by itself, and so to report a failure.
 _EXIT_SECONDS = 1
 
@@ -87,7 +88,7 @@ class _Runs(Conversation):
     async def _text(self, child: Child, prompt: str) -> str:
         child.write(prompt.encode())
         child.close_input()
-        output = await child.output(self._profile.workspace.max_file_bytes)
+        output = await child.output(max(self._profile.workspace.max_file_bytes, _LEAST_REPLY_BYTES))
         if code := await child.wait():
             self._place.log(output)
             raise self._exited(code)

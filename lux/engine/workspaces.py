@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,19 +13,22 @@ from lux.core.errors import InputError
 from lux.core.file_sources import FileSources
 from lux.core.files import Files, inside
 from lux.core.transcript import Transcript
+from lux.drivers.driver import DriverSetting
 from lux.engine.inputs import Inputs
 from lux.grading.workspace import Workspace
+from lux.spec.agent import AgentProfile
 from lux.store.store import Store
 from lux.subjects.candidate import Candidate
 
 if TYPE_CHECKING:
-    from lux.drivers.agent_driver import AgentDriver
+    from lux.drivers.site import Site
 
 
 class Workspaces:
-    def __init__(self, inputs: Inputs, agents: Mapping[str, AgentDriver]) -> None:
+    def __init__(self, inputs: Inputs, setting: Callable[[str], DriverSetting]) -> None:
         self._inputs = inputs
-        self._agents = agents
+        self._setting = setting
+        self._sites: dict[str, Site] = {}
         self._subject_root = Path(os.path.realpath(inputs.folder / inputs.subject.root))
         self._sources = FileSources(inputs.folder, [self._subject_root])
 
@@ -37,11 +40,17 @@ class Workspaces:
         case: Case,
         transcript: Transcript,
     ) -> Workspace | None:
-        if profile not in self._agents:
+        if not isinstance(spec := self._inputs.spec.profiles.get(profile), AgentProfile):
             return None
+        from lux.drivers.site import Site, ignoring
         from lux.drivers.stored_workspace import StoredWorkspace
 
-        return StoredWorkspace(self._agents[profile].site, store, candidate, case, transcript)
+        def site() -> Site:
+            if profile not in self._sites:
+                self._sites[profile] = Site(spec, self._setting(profile))
+            return self._sites[profile]
+
+        return StoredWorkspace(site, ignoring(spec.workspace.ignore), store, candidate, case, transcript)
 
     def grader_files(self, written: object, command: Sequence[str]) -> Files:
         files = dict(self._sources.read(written)) if written else {}

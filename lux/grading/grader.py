@@ -149,7 +149,7 @@ class Grader:
         if prepared.assertion.turn is None:
             return run
         run = at_turn(run, case, prepared.assertion.turn)
-        return replace(run, workspace=run.transcript and self._tools.workspace(case, run.transcript))
+        return replace(run, workspace=self._tools.workspace(case, run.transcript)) if run.transcript else run
 
     def _ready(self, assertion: AssertionSpec) -> _Prepared:
         if (prepared := self._prepared.get(id(assertion))) is None:

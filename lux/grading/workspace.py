@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from lux.core.files import Files
@@ -21,7 +21,8 @@ class Workspace(Protocol):
     def attachments(self) -> Workspace:
         """The same view of what the agent left in `LUX_ARTIFACTS_DIR`."""
 
-    def ignores(self, path: str) -> bool: ...
+    @property
+    def ignores(self) -> Callable[[str], bool]: ...
 
     def exists(self, path: str) -> bool:
         """As a file or a folder."""

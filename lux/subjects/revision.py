@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from lux.core.errors import InputError
 from lux.core.files import cleared, inside
 from lux.core.text import shorten
 
+_BLOB = re.compile(rb"\0(\d+) blob (\w+)\t([^\0]+)")
 _LINK, _PROGRAM = b"120000", b"100755"
 
 
@@ -26,14 +28,13 @@ def checked_out(path: Path, ref: str, shown: str, beside: tuple[str, ...]) -> It
     wanted = [os.path.relpath(each, top) for each in (path, *(path.parent / name for name in beside))]
     # Not `git archive`, which would leave out and rewrite files as `.gitattributes` says.
     listing = _git(top, ref, "ls-tree", "-r", "-z", tree, "--", *filter(inside, wanted))
-    entries = [line.split(b"\t", 1) for line in listing.split(b"\0") if line]
-    blobs = [(*about.split(), os.fsdecode(name)) for about, name in entries if about.split()[1] == b"blob"]
-    contents = io.BytesIO(_git(top, ref, "cat-file", "--batch", stdin=b"".join(b[2] + b"\n" for b in blobs)))
+    blobs = _BLOB.findall(b"\0" + listing)
+    contents = io.BytesIO(_git(top, ref, "cat-file", "--batch", stdin=b"".join(b[1] + b"\n" for b in blobs)))
     with tempfile.TemporaryDirectory(prefix="lux-ref-") as name:
         folder = Path(name).resolve()
-        for mode, _, _, file in blobs:
+        for mode, _, written in blobs:
             data = contents.read(int(contents.readline().split()[2]) + 1)[:-1]
-            if inside(file):
+            if inside(file := os.fsdecode(written)):
                 _write(cleared(folder, file), data, mode)
         if not os.path.lexists(folder / wanted[0]):
             raise InputError(f"`{shown}` is not in the git ref `{ref}`. Commit it, or name another ref.")
