@@ -101,7 +101,7 @@ def _campaign(
     search = (
         "optimizer: reflective\n"
         if count >= _FEWEST_TO_TUNE
-        else f"splits: {{validation: 1}} # With {_FEWEST_TO_TUNE} cases or more, remove this and add the next line.\n"
+        else f"splits: {{validation: 1}} # From {_FEWEST_TO_TUNE} cases on, use the next line instead.\n"
         "# optimizer: reflective\n"
     )
     repeats = "repetitions: 3 # One query may trigger on one run, and not on the next.\n"

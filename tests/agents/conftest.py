@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.agents import FakeClaude
+from tests.support.cli_agents import FakeClaude
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 import lux
 from lux.core.money import Usage
-from tests.support.agents import skill_project
+from tests.support.cli_agents import skill_project
 
 CASE = {"prompt": "Go", "expected": "Done."}
 

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import lux
 from tests.support.agent_server import AgentServer
-from tests.support.agents import both, profile, real_agents, skill_project, skill_text
+from tests.support.cli_agents import both, profile, real_agents, skill_project, skill_text
 from tests.support.project import finished
 
 BETTER = "Use when: it's a changelog #1"

@@ -12,7 +12,7 @@ import pytest
 import lux
 from lux.core.transcript import Interrupt
 from tests.support.agent_server import AgentServer, Refusal, Use
-from tests.support.agents import (
+from tests.support.cli_agents import (
     KEY,
     both,
     everything_in,

@@ -9,7 +9,7 @@ import pytest
 import lux
 from lux.engine.starting import init
 from lux.reports.summary import eval_screen
-from tests.support.agents import everything_in, skill_project, skill_text
+from tests.support.cli_agents import everything_in, skill_project, skill_text
 from tests.support.project import Project
 
 CAMPAIGNS = Path(__file__).parents[2] / "campaigns"

@@ -15,7 +15,7 @@ from lux.search.reflective.skill_guards import within_tuned_part
 from lux.subjects.candidate import Candidate
 from lux.subjects.skill import SkillText, faults
 from lux.subjects.subject import Subject
-from tests.support.agents import skill_project, skill_text
+from tests.support.cli_agents import skill_project, skill_text
 
 FOLDED = "---\nname: notes\ndescription: >\n  Old\n  # text\n\n# Kept.\nlicense: MIT\n---\nBody\n---\nMore\n"
 

@@ -96,31 +96,3 @@ def eventually(condition):
             return True
         time.sleep(0.01)
     return False
-
-
-class FakeClaude:
-    """A program named `claude` in a folder of its own, and the only one on the PATH."""
-
-    def __init__(self, folder, monkeypatch):
-        self.folder = folder
-        (folder / "home").mkdir(parents=True)
-        self.program = folder / "claude"
-        source = Path(__file__).with_name("fake_claude.py").read_text()
-        self.program.write_text(f"#!{sys.executable} -IS\n{source}")
-        self.program.chmod(0o755)
-        self.profile = {"driver": "claude-code"}
-        for name in [name for name in os.environ if name.startswith(("ANTHROPIC", "CLAUDE", "LUX_HOME"))]:
-            monkeypatch.delenv(name)
-        monkeypatch.setenv("PATH", str(folder))
-        monkeypatch.setenv("HOME", str(folder / "home"))
-        monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-        self.script()
-
-    def script(self, version="2.1.358", **keys):
-        (self.folder / "script.json").write_text(json.dumps({"version": version, **keys}))
-        self.program.touch()
-
-    @property
-    def calls(self):
-        path = self.folder / "calls.jsonl"
-        return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
