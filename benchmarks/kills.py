@@ -90,14 +90,21 @@ class Trial:
             return
         audit, bill = lux.audit(self.project.folder), self.server.bill
         cost, doubt = money(audit.spend.cost_usd), money(audit.spend.in_doubt_usd)
-        sent = Counter(json.dumps(call.request.body) for call in self.server.billed)
-        self.twice = sum(sent.values()) - len(sent)
+        self.twice = self.repeats(journals[0])
         newly, self.in_doubt = audit.spend.in_doubt_calls - self.in_doubt, audit.spend.in_doubt_calls
         self.tally["failed audits"] += not audit.ok or auditor.audit(journals[0])[1:3] != (cost, doubt)
         self.tally["bills outside the bracket"] += not cost <= bill <= cost + doubt
         self.tally["bills past the cap"] += bill > self.cap
-        self.tally["repeats of a call not in flight"] += self.twice > self.in_doubt or newly > CONCURRENCY
+        self.tally["repeats of a call not in flight"] += self.twice > self.in_doubt
+        self.tally["more in doubt than were in flight"] += newly > CONCURRENCY
         self.tally["kills with calls in flight"] += newly > 0
+
+    def repeats(self, journal: Path) -> int:
+        """A search may rightly send one request at two steps, so proposals are told apart by their keys."""
+        requests = [call.request for call in self.server.billed]
+        others = [json.dumps(request.body) for request in requests if request.model != "proposer"]
+        steps = {record["key"] for record in auditor.records(journal) if record.get("role") == "proposal"}
+        return len(others) - len(set(others)) + max(len(requests) - len(others) - len(steps), 0)
 
 
 FAULTS = (
@@ -106,6 +113,7 @@ FAULTS = (
     "bills outside the bracket",
     "bills past the cap",
     "repeats of a call not in flight",
+    "more in doubt than were in flight",
     "decisions unlike the unkilled run's",
 )
 
