@@ -150,7 +150,9 @@ def check_units(inputs: Inputs, evidence: Evidence, store: Store) -> None:
     """Each unit's result and grades are there unchanged, and its score follows from them."""
     cases = {case.id: case for case in inputs.cases}
     for unit in evidence:
-        result_of(unit, store)
+        result = result_of(unit, store)
+        for blob in result.blobs if result else ():
+            store.blob(blob)
         if unit.status == "errored":
             continue
         case, marks = cases.get(unit.case), marks_of(unit, store)

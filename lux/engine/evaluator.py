@@ -110,8 +110,8 @@ class Evaluator:
         except LuxError as error:
             self._ledger.stop(error)
             raise
-        except Exception:
-            self._ledger.stop(Paused("fault", "lux itself failed."))
+        except Exception as error:
+            self._ledger.stop(Paused("fault", f"lux itself failed: {_reason(repr(error))}"))
             raise
 
     def _record(self, job: Job, unit: Unit) -> None:
