@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from lux.cases.case import SPLITS, Split
+from lux.cases.case import SPLITS, Case, Split
 from lux.engine.forecast import BYTES_A_TOKEN, Forecast, Load, model_load
 from lux.engine.session import Session
 from lux.ledger.totals import CAP_OF_ROLE, Tally
 from lux.models.model import Model
+from lux.spec.cli_agents import CliProfile
 from lux.store.rows import Result
 from lux.subjects.candidate import Candidate
 
@@ -58,6 +59,13 @@ class Pacer:
         room_to_reserve = {cap: left - max(worst[cap] - proposal[cap], 0) for cap, left in spare.items()}
         cost = proposal[binding] / case[binding] if binding else 0
         return Allowance(cases, _times(room_to_reserve, proposal)[0], cost)
+
+    def pilot(self) -> list[Case]:
+        """Baseline work to do first, where nothing but a unit's cost limit hints at what it costs."""
+        profiles = self._inputs.spec.profiles.values()
+        if "max_cost_usd" in self._totals.caps and any(isinstance(each, CliProfile) for each in profiles):
+            return self._inputs.split(self._inputs.ranking_split)[:_ENOUGH_SEEN]
+        return []
 
     def must_do(self, like: Candidate) -> Load:
         """Validating the user's candidates and the finalists, and then the gate."""

@@ -62,6 +62,8 @@ class Procedure:
         earlier = cast(Searched | None, self._ledger.recall("search", str(self._round - 1)))
         start = next(iter(self._earlier_best()), self._inputs.baseline)
         if self._ledger.recall("round", name) is None:
+            if self._outlooks and (pilot := self._pacer.pilot()):
+                await self._evaluator.evaluate([self._inputs.baseline], pilot)
             check_budget(self._session, self._pacer, self._outlooks, start)
             self._ledger.decide("round", name, lambda: {"start": start.id})
         if self._outlooks:
