@@ -54,6 +54,8 @@ def _facts(unit: ShowResult) -> Iterator[str]:
     if unit.model:
         yield one_line(unit.model)
     for name, value in unit.metrics.items():
+        if name == "judge_tokens" and not value:
+            continue
         yield {
             "cost_usd": dollars(value) if name == "cost_usd" else "",
             "latency_ms": f"{value:,.0f} ms",

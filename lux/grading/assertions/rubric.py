@@ -19,7 +19,7 @@ from lux.grading.judging.hearing import hear
 from lux.grading.judging.question import Question
 from lux.grading.judging.reader import Scale, Verdict, folded
 from lux.grading.tools import Judge, Tools
-from lux.spec.base import OneOrMore, Share, Spec, Text, Texts
+from lux.spec.base import OneOrMore, PathText, Share, Spec, Text, Texts
 from lux.spec.model import ModelSpec
 
 _SKIPPED = Mark(None, reason="The judge was skipped.", state="skipped")
@@ -36,9 +36,11 @@ class Criterion(Spec):
 
 
 class Rubric(Assertion):
-    """A judge scores the reply against `rubric`."""
+    """A judge scores the reply against `rubric`, or the text of `rubric_file`."""
 
-    rubric: Text
+    rubric: str = ""
+    rubric_file: PathText | None = None
+    """A file that holds the rubric, relative to the campaign file."""
     choices: Annotated[dict[Text, Share], Field(min_length=2)] | None = None
     """The judge picks one of these names, and its number is the score."""
     criteria: Annotated[tuple[Criterion, ...], Field(min_length=1)] | None = None
@@ -59,6 +61,8 @@ class Rubric(Assertion):
 
     @model_validator(mode="after")
     def _has_one_scale(self) -> Self:
+        if self.rubric and self.rubric_file:
+            raise ValueError("Give `rubric` or `rubric_file`, not both.")
         if self.choices and self.criteria:
             raise ValueError("Give `choices` or `criteria`, not both.")
         if not self.files and not set(self.sees) - {"prompt"}:
@@ -89,8 +93,8 @@ class Rubric(Assertion):
     def check_values(self, values: Values) -> None:
         for glob in self.files:
             filled_path(glob, values)
-        if not render(self.rubric, values).strip():
-            raise CannotGrade("The rubric is empty. Say what a good reply does.")
+        if not self.rubric_file and not render(self.rubric, values).strip():
+            raise CannotGrade("The rubric is empty. Say what a good reply does in `rubric` or `rubric_file`.")
 
     def inputs(self, run: Run) -> object:
         return run.prompt if "prompt" in self.sees else None
