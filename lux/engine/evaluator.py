@@ -170,6 +170,8 @@ class Evaluator:
         graded = await self._rig.grader.grade(
             case, result.reply, result.hash, metrics.get("cost_usd"), metrics["latency_ms"]
         )
+        if graded.status != "errored":
+            metrics["judge_tokens"] = graded.metrics.get("judge_tokens", 0.0)
         if graded.status == "passed" and (agent := self._rig.agents.get(job.profile)):
             await agent.passed(self._store, candidate, case, job.repetition)
         return unit(

@@ -13,6 +13,7 @@ from lux.core.errors import Location, Problems
 from lux.engine.inputs import Inputs, Scope, rules_of
 from lux.engine.observer import Notices
 from lux.engine.rig import Rig
+from lux.engine.rubric_files import with_rubric_text
 from lux.engine.runs import StateDir
 from lux.grading.grader import is_pass_fail
 from lux.grading.registry import parse_assertion
@@ -67,7 +68,7 @@ def _cases(
         return ()
 
     def parse(raw: object, where: Location) -> AssertionSpec:
-        assertion = parse_assertion(raw, where)
+        assertion = with_rubric_text(parse_assertion(raw, where), file, loaded)
         assertion_places[id(assertion)] = where
         return assertion
 
