@@ -12,6 +12,7 @@ import re
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import fmean
 
 from lux.core.errors import Location
 from lux.grading.assertion import CannotGrade
@@ -42,13 +43,21 @@ class Judge:
         return self.replies[-1]
 
 
-async def outcome(judge, rubric, row, faults):
+async def outcome(judge, rubric, row, faults, verdicts):
     try:
         hearing = await hear(judge, rubric.question(Run(row["output"], row["prompt"])), 0)
     except CannotGrade as error:
         faults[re.findall(r"^(The judge.*?) Its reply:", str(error), re.MULTILINE)[-1]] += 1
         return OUTCOMES[2]
+    verdicts[row["label"], ruling(hearing.verdict)] += 1
     return OUTCOMES[len(hearing.replies) - 1]
+
+
+def ruling(verdict):
+    if verdict.abstained:
+        return "abstain"
+    score = fmean(verdict.criteria.values()) if verdict.criteria else verdict.score
+    return verdict.choice or ("pass" if score >= 0.5 else "fail")
 
 
 async def measure(name, each, show):
@@ -57,19 +66,23 @@ async def measure(name, each, show):
     judge.provider.check()
     with (CAMPAIGN / "labelled.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
-    text, faults = (CAMPAIGN / "rubric.md").read_text().strip(), Counter()
+    text, faults, verdicts = (CAMPAIGN / "rubric.md").read_text().strip(), Counter(), Counter()
     print(f"{'scale':<10}" + "".join(f"{heading:>20}" for heading in OUTCOMES))
     try:
         for offset, (scale, keys) in enumerate(SCALES.items()):
             rubric = parse_assertion({"type": "rubric", "rubric": text, **keys}, Location(scale))
             sample = rows[offset :: len(rows) // each][:each]
-            counts = Counter(await asyncio.gather(*(outcome(judge, rubric, row, faults) for row in sample)))
+            asked = (outcome(judge, rubric, row, faults, verdicts) for row in sample)
+            counts = Counter(await asyncio.gather(*asked))
             print(f"{scale:<10}" + "".join(f"{counts[heading]:>20}" for heading in OUTCOMES), flush=True)
     finally:
         await judge.provider.close()
     print(f"{len(judge.replies)} replies in {time.process_time():.0f} core-seconds. Why the refused were:")
     for fault, count in faults.most_common():
         print(f"{count:>4}  {fault}")
+    print("The verdicts that were read:")
+    for (label, given), count in sorted(verdicts.items()):
+        print(f"{count:>4}  labelled {label}, judged {given}")
     for reply in judge.replies if show else ():
         print(f"{reply.finish}: {reply.text!r}")
 
