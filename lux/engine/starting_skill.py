@@ -19,7 +19,8 @@ FIRST, SECOND, EVALS = "campaign.yaml", "triggers.yaml", "evals/evals.json"
 _FEWEST_TO_TUNE = 12
 _LONGEST_ID = 55
 _FATAL = ("header", "name/form", "description/missing")
-_MODELS = {"claude-code": "sonnet", "codex": "default"}
+# By name, since Codex reports neither its cost nor the model that it chose.
+_MODELS = {"claude-code": "sonnet", "codex": "gpt-6.3-astra"}
 _CLAUDE_KEYS = {
     "body": "    allowed_tools: [Bash] # With no `sandbox`, its commands have all of your rights.\n",
     "description": "    max_turns: 3 # Enough to see whether it reaches for the skill.\n",

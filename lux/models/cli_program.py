@@ -34,7 +34,7 @@ _TO_RUN_AT_ALL = re.compile(
 _PLAN_USED_UP = re.compile(
     r"(usage|weekly|session) limit|hit your .{0,20}limit|quota exceeded", re.IGNORECASE
 )
-_NEVER_SENT = re.compile(r"ECONNREFUSED|ENOTFOUND|connection ?refused|dns error", re.IGNORECASE)
+_NEVER_SENT = re.compile(r"ECONNREFUSED|ENOTFOUND|connection ?(refused|failed)|dns error", re.IGNORECASE)
 _NO_ROOM = re.compile(r"prompt is too long|context window", re.IGNORECASE)
 
 
@@ -62,7 +62,7 @@ class Program:
 
     def __init__(self, spec: ModelSpec, folder: Path) -> None:
         self.spec = spec
-        self.params = CliParams(**spec.params)  # type: ignore[arg-type]
+        self.params = CliParams(**spec.params)
         self.model = None if spec.name == OWN_CHOICE else spec.name
         url = base_url(self.service, spec.base_url)
         self.gateway = None if url == SERVICES[self.service].url else url

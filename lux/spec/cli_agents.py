@@ -10,6 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from lux.core.errors import InputError
 from lux.spec.agent import AgentProfile, Command
 from lux.spec.base import Data, Dollars, PositiveCount, Spec, Text, Texts, listed, path_as_text
+from lux.spec.choice import named_by
 from lux.spec.model import ModelSpec, PriceSpec
 
 OWN_CHOICE = "default"
@@ -71,6 +72,8 @@ class CliProfile(AgentProfile):
 class ClaudeCodeProfile(CliProfile):
     """Runs Claude Code with the candidate installed as a skill."""
 
+    model_config = named_by("driver")
+
     driver: Literal["claude-code"] = "claude-code"
     permission_mode: Literal["acceptEdits", "dontAsk", "plan", "bypassPermissions"] = "acceptEdits"
     """Claude Code's permission mode."""
@@ -86,6 +89,8 @@ class ClaudeCodeProfile(CliProfile):
 
 class CodexProfile(CliProfile):
     """Runs Codex with the candidate installed as a skill."""
+
+    model_config = named_by("driver")
 
     driver: Literal["codex"] = "codex"
     sandbox_mode: Literal["read-only", "workspace-write", "danger-full-access"] | None = None
