@@ -2,36 +2,39 @@
 
     python -m benchmarks.report_size [UNITS]
 
-The runs are real, with a Python function for a model. Test cases are shown, which is the most to fit in.
+Replies of 450 characters are written straight into the store and the journal, and the real procedure then
+ranks and decides. Test cases are shown, which is the most to fit in.
 Exits with 1 if the file passes 20 MB, or ten times the units takes over ten times as long.
 """
 
 from __future__ import annotations
 
+import asyncio
 import csv
+import hashlib
 import json
 import re
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 import lux
+from lux.api import open_run
+from lux.engine.evaluator import Job
+from lux.engine.procedure import Procedure
+from lux.engine.session import Opening, Session, open_session
+from lux.grading.grade import Mark
+from lux.store.rows import Result, Unit
 from tests.support.browser import launched, watched_page, why_no_browser
 
 _MOST_BYTES = 20_000_000
-_REPEATS = 3
+_REPEATS = 2
 _SKILLS = {"baseline": 50, "a": 60, "b": 70, "c": 80}
-_AGENT = """
-import hashlib
-import lux
-
-def answer(task):
-    digest = hashlib.shake_128((task.files["prompt.md"] + task.prompt).encode()).digest(200)
-    verdict = "right" if digest[0] / 2.56 < int(task.files["prompt.md"]) else "wrong"
-    return lux.Reply(f"{digest.hex(' ', 4)} {verdict}", lux.Usage(100, 0, 0, 100), 0.0001)
-"""
+_COST = Decimal("0.0001")
+_USAGE = lux.Usage(100, 0, 0, 100)
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,10 @@ class Measured:
     left_out: str
 
 
-def store_run(folder: Path, units: int) -> lux.RunResult:
+def store_run(folder: Path, units: int) -> Path:
     """Four candidates on a fifth as many validation cases, and two on a tenth as many test cases."""
     folder.mkdir()
-    (folder / "agent.py").write_text(_AGENT)
+    (folder / "agent.py").write_text("def answer(task):\n    raise AssertionError('Every unit is stored.')\n")
     for name, skill in _SKILLS.items():
         (folder / ("prompt.md" if name == "baseline" else f"{name}.md")).write_text(f"{skill}\n")
     splits = ["validation"] * (units // 5) + ["test"] * (units // 10)
@@ -63,15 +66,55 @@ def store_run(folder: Path, units: int) -> lux.RunResult:
         "profiles": {"main": {"driver": "python", "function": "agent:answer"}},
         "variants": {name: f"{name}.md" for name in _SKILLS if name != "baseline"},
         "racing": False,
-        "concurrency": 256,
     }
     (folder / "campaign.yaml").write_text(json.dumps(campaign))
-    return lux.run(folder, state_dir=folder / ".lux")
+    asyncio.run(_conduct(opening := open_run(folder, state_dir=folder / ".lux")))
+    return opening.run.path
 
 
-def build(run: lux.RunResult, file: Path) -> float:
+async def _conduct(opening: Opening) -> None:
+    async with open_session(opening) as session:
+
+        async def work():
+            inputs, jobs = session.inputs, session.evaluator.jobs
+            finalists = [inputs.baseline, inputs.written[-1]]
+            for job in (
+                *jobs(inputs.written, inputs.split("validation")),
+                *jobs(finalists, inputs.split("test")),
+            ):
+                _store_unit(session, job)
+            return await Procedure(session).run()
+
+        await session.conduct(work)
+        assert session.ledger.totals.last.get("winner") == "c"
+
+
+def _store_unit(session: Session, job: Job) -> None:
+    candidate, case = job.candidate, job.case
+    noise = hashlib.shake_128(f"{candidate.id}/{case.id}".encode()).digest(200)
+    key, passed = noise[:16].hex(), noise[0] / 2.56 < _SKILLS[candidate.id]
+    purpose = {"role": "subject", "candidate": candidate.id, "split": case.split, "profile": job.profile}
+    attempt = session.ledger.append(
+        "attempt", {"key": key, "model": "m", "usd": "1", "tokens": 200, **purpose}
+    )
+    reply = lux.Reply(noise.hex(" ", 4), _USAGE, _COST)
+    result = session.ledger.settle(Result(key, session.run.id, attempt, reply, None, _COST, 1.0))
+    grade = session.store.add_grade(
+        key, Mark(float(passed), passed, "" if passed else "Not found.").to_json()
+    )
+    unit = Unit(
+        *(candidate.hash, case.split, job.profile, case.id, job.repetition, 0),
+        *("passed" if passed else "failed", float(passed), "", case.cluster, "basis"),
+        {"cost_usd": float(_COST), "tokens": 200.0, "latency_ms": 1.0},
+        *(key, session.run.id, result.hash, ((key, grade),)),
+    )
+    session.store.add_unit(unit)
+    session.evaluator.evidence.add(unit)
+
+
+def build(run: Path, file: Path) -> float:
     began = time.process_time()
-    lux.report(run.run_dir, output=file, test_cases=True)
+    lux.report(run, output=file, test_cases=True)
     return time.process_time() - began
 
 
@@ -93,7 +136,7 @@ def measure(folder: Path, units: int) -> Measured:
         opened = min(open_and_use(browser, file) for _ in range(_REPEATS))
     note = re.search(r'id="left-out">.*?</strong>(.*?)\.', file.read_text(), re.DOTALL)
     left_out = " ".join(note[1].split()) if note else "nothing"
-    return Measured(run.units.run + run.units.reused, file.stat().st_size, built, opened, left_out)
+    return Measured(units, file.stat().st_size, built, opened, left_out)
 
 
 def main() -> int:

@@ -19,17 +19,14 @@ class Reporter(Protocol):
         """The whole report. `test_cases` is whether the user asked to see those of the test split."""
 
 
-REPORTERS = Registry[Reporter](
-    "report format",
-    "lux.reporters",
-    {
-        "csv": "lux.reports.data:csv_report",
-        "html": "lux.reports.pages.run:html_report",
-        "json": "lux.reports.data:json_report",
-        "junit": "lux.reports.junit:junit_report",
-        "markdown": "lux.reports.markdown:markdown_report",
-    },
-)
+_BUILT_IN = {
+    "csv": "lux.reports.data:csv_report",
+    "html": "lux.reports.pages.run:html_report",
+    "json": "lux.reports.data:json_report",
+    "junit": "lux.reports.junit:junit_report",
+    "markdown": "lux.reports.markdown:markdown_report",
+}
+REPORTERS = Registry[Reporter]("report format", "lux.reporters", _BUILT_IN)
 _BY_SUFFIX = {"htm": "html", "md": "markdown", "xml": "junit"}
 
 
@@ -57,7 +54,7 @@ def make_report(
         try:
             text = reporter(stored, test_cases=test_cases)
         except Exception as error:
-            if isinstance(error, LuxError) or reporter.__module__.startswith("lux."):
+            if isinstance(error, LuxError) or format in _BUILT_IN:
                 raise
             raise InputError(f"The plug-in for report format `{format}` failed: {error!r}") from error
     if not isinstance(text, str):

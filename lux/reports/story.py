@@ -9,11 +9,11 @@ from typing import Literal
 from lux.cases.case import Split
 from lux.engine.reading import StoredRun
 from lux.engine.results import CandidateResult, EvalResult, RunResult
-from lux.reports.summary import score_text
+from lux.reports.summary import difference_text, score_text
 from lux.reports.text import counted
 from lux.search.decision import Decision
 from lux.search.gate import Gain, judge
-from lux.search.metrics import BUILT_IN, Metric
+from lux.search.metrics import Metric
 from lux.search.scorecard import Summary
 from lux.subjects.candidate import BASELINE, Candidate
 
@@ -91,6 +91,10 @@ def _decided(run: StoredRun, result: RunResult, decision: Decision) -> Story:
     if decision.outcome == "promoted":
         test = gains[0]
         headline = f"{name} wins: {test.figure} {test.measure} over the baseline on unseen test cases."
+        if (test.gain.lower or 0) <= 0:  # A negative `min_gain` lets a candidate win without being better.
+            headline = (
+                f"{name} wins, within the loss allowed: {test.figure} {test.measure} on unseen test cases."
+            )
         steps = (("Ship it", f"lux apply {run.id}"),)
         return Story("good", "Promoted", headline, decision.reason, challenger, gains, steps)
     if decision.outcome == "none_eligible":
@@ -159,10 +163,5 @@ def splits_to_list(result: RunResult) -> list[str]:
 
 
 def profile_differences(result: EvalResult) -> Iterator[str]:
-    points = BUILT_IN["pass_rate"].show_change
     for each in result.summary.differences:
-        gap = each.pass_rate
-        yield (
-            f"`{each.first}` against `{each.second}`: {points(gap.estimate)} points of pass rate "
-            f"({points(gap.lower)} to {points(gap.upper)}), which is {'not ' * (not gap.decisive)}decisive."
-        )
+        yield f"Pass rate, `{each.first}` minus `{each.second}`: {difference_text(each.pass_rate)}."

@@ -12,7 +12,6 @@ import pytest
 from markdown_it import MarkdownIt
 
 import lux
-from lux.core.registry import Registry
 from lux.reports import reporters
 from lux.reports.pages import grid
 from tests.support import reported
@@ -99,6 +98,18 @@ def test_stopping_at_a_pass_gives_no_rate(tmp_path):
         assert not re.search(r"\d\.\d\d \(", text(result, format))
 
 
+def test_a_regrade_lists_each_candidates_units_and_no_joint_score(tmp_path):
+    project = reported.tuned(tmp_path)
+    project.campaign(defaults={"prompt": "{{ text }}", "assertions": [{"type": "contains", "value": "idea"}]})
+    project.lux("grade", project.result.run, code=None)
+    (run,) = tmp_path.glob(".lux/runs/*-grade-*")
+    report = json.loads(lux.report(run, "json").text)
+    assert {unit["candidate"] for unit in report["results"]} == {"baseline", "better", "worse"}
+    assert (report["summary"]["cancelled"], report["summary"]["score"]["mean"]) == (0, None)
+    for format in ("markdown", "html"):
+        assert "graded again" in lux.report(run, format).text
+
+
 def test_a_paused_run_claims_nothing_and_says_how_to_go_on(tmp_path):
     with tuning_project(tmp_path, concurrency=1) as project:
         project.server.answer = lambda request: "1" if request.number < 8 else Response("No.", status=401)
@@ -131,6 +142,14 @@ def test_a_kept_baseline_and_what_reuse_saved(tmp_path):
     for format in ("markdown", "html"):
         assert "The baseline stays: no candidate did better." in text(result, format)
         assert "Reuse saved 30 calls" in text(result, format)
+
+
+def test_a_winner_that_is_only_no_worse_is_not_called_better(tmp_path):
+    keys = {"promotion": {"min_gain": -0.3}, "objectives": {"minimize": ["subject_bytes"]}}
+    with tuning_project(tmp_path, variants={"short": "short.md"}, **keys) as project:
+        project.write("short.md", "Guess.\n")
+        result = lux.run(project.folder)
+    assert text(result, "markdown").startswith("## `short` wins, within the loss allowed: 0 points")
 
 
 def test_a_report_runs_none_of_the_users_code(tmp_path):
@@ -193,9 +212,7 @@ def test_a_package_can_add_a_format(tuned, tmp_path, monkeypatch):
         "[lux.reporters]\ntally = tally_format:tally\nbroken = tally_format:broken\n"
     )
     monkeypatch.syspath_prepend(tmp_path)
-    unread = Registry.__new__(Registry)
-    vars(unread).update({name: value for name, value in vars(reporters.REPORTERS).items() if name != "_all"})
-    monkeypatch.setattr(reporters, "REPORTERS", unread)
+    monkeypatch.delitem(vars(reporters.REPORTERS), "_all", raising=False)  # Read the entry points again.
     assert text(tuned.result, "tally") == str(20 + 58)
     with pytest.raises(lux.InputError, match="`broken` failed: ZeroDivisionError"):
         text(tuned.result, "broken")

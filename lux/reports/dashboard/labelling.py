@@ -32,7 +32,7 @@ def offer(run: StoredRun, job: Job) -> Offer | None:
     if (output := _output(run, job)) is None:
         return None
     label = read_labels(run.folder.state).get(output.output_hash)
-    return Offer(label and _shown(label))
+    return Offer(_shown(label) if label else None)
 
 
 def save(run: StoredRun, job: Job, body: bytes) -> ShownLabel:
@@ -48,8 +48,9 @@ def save(run: StoredRun, job: Job, body: bytes) -> ShownLabel:
 
 
 def _output(run: StoredRun, job: Job) -> Labelled | None:
-    unit = run.known(job)
-    return unit and labelled_of(RunUnits(run.folder, run.store, run.inputs, ()), job, unit)
+    if (unit := run.known(job)) is None:
+        return None
+    return labelled_of(RunUnits(run.folder, run.store, run.inputs, ()), job, unit)
 
 
 def _shown(label: Label) -> ShownLabel:

@@ -14,7 +14,7 @@ from lux.core.hashing import digest
 from lux.core.plain import to_json
 from lux.core.secrets import redact
 from lux.engine.evaluator import Job
-from lux.engine.reading import StoredRun, read_run
+from lux.engine.reading import StoredRun, is_running, read_run
 from lux.engine.runs import RunState, state_of
 from lux.reports.dashboard import labelling
 from lux.reports.pages.comparison import comparison_page
@@ -24,7 +24,6 @@ from lux.reports.pages.unit import unit_view
 from lux.reports.story import WHY_TEST_IS_HIDDEN
 from lux.store.database import storage_errors
 from lux.store.folder import RunFolder, StateFolder
-from lux.store.locks import is_live
 
 _MOST_TEXT = 1_000_000
 _RUNS_KEPT_OPEN = 2
@@ -66,7 +65,7 @@ def _json(value: object, status: int = 200) -> Response:
 def _version(run: RunFolder) -> tuple[str, int, int, bool]:
     """Changes whenever the run's page may have."""
     journal = run.journal.stat()
-    return run.id, journal.st_size, journal.st_mtime_ns, is_live(run)
+    return run.id, journal.st_size, journal.st_mtime_ns, is_running(run)
 
 
 class Site:
@@ -99,16 +98,21 @@ class Site:
         test_cases = request.test_cases
         match request.method, request.path:
             case "GET", ():
-                return self._page(request, self._runs(), self._index)
+                states = self._run_states()
+                return self._page(request, states, lambda: self._index(states))
             case "GET", ("runs", id):
                 run = self._find(id)
                 return self._page(
-                    request, [run], lambda: run_page(self._read(run), test_cases=test_cases, served=True)
+                    request,
+                    _version(run),
+                    lambda: run_page(self._read(run), test_cases=test_cases, served=True),
                 )
             case "GET", ("compare",):
                 pair = [self._find(request.query.get(side, "")) for side in "ab"]
                 return self._page(
-                    request, pair, lambda: comparison_page(*map(self._read, pair), test_cases=test_cases)
+                    request,
+                    [*map(_version, pair)],
+                    lambda: comparison_page(*map(self._read, pair), test_cases=test_cases),
                 )
             case "GET", ("runs", id, "unit"):
                 stored, job = self._unit(id, request)
@@ -118,8 +122,8 @@ class Site:
                 return _json(labelling.save(*self._unit(id, request), request.body))
         raise NotFound("There is no such page.")
 
-    def _page(self, request: Request, runs: list[RunFolder], make: Callable[[], str]) -> Response:
-        version = f'"{digest("page/1", [_version(run) for run in runs])}"'
+    def _page(self, request: Request, source: object, make: Callable[[], str]) -> Response:
+        version = f'"{digest("page/1", to_json(source))}"'
         if version == request.known_version:
             return Response(304, version=version)
         return Response(200, make().encode(), version=version)
@@ -150,14 +154,18 @@ class Site:
         self._open[run.id] = version, stack.enter_context(read_run(run)), stack
         return self._open[run.id][1]
 
-    def _index(self) -> str:
-        runs = {_version(run): run for run in self._runs()}
-        self._states = {version: self._states.get(version) or state_of(run) for version, run in runs.items()}
+    def _run_states(self) -> list[RunState]:
+        states = {v: self._states.get(v) or state_of(run) for run in self._runs() for v in [_version(run)]}
+        # A run keeps its lock for a moment after its last record, so `running` is never remembered.
+        self._states = {version: state for version, state in states.items() if state.status != "running"}
+        return sorted(states.values(), key=lambda state: -(state.updated_at or 0))
+
+    def _index(self, states: list[RunState]) -> str:
         return render(
             "runs.html",
             served=True,
             folder=str(self._state.path),
-            runs=sorted(self._states.values(), key=lambda state: -(state.updated_at or 0)),
+            runs=states,
             when=lambda seconds: datetime.fromtimestamp(seconds).strftime("%Y-%m-%d %H:%M"),
         )
 

@@ -139,7 +139,7 @@ def pareto_chart(run: StoredRun, result: RunResult, named: str | None) -> Chart 
         beaten = any(other != (x, y) and other[0] <= x and other[1] >= y for other in pairs)
         label = each.id if each.id in (BASELINE, named) or len(scored) <= 6 else ""
         points.append(Point(x, y, f"{each.id}: {y:.2f} for {show(x)}", not beaten, label))
-    across = axis([0, max(point.x for point in points) * 1.05], show, title)
+    across = axis([point.x * margin for point in points for margin in (0.95, 1.05)], show, title)
     frontier = Series("frontier", False, _steps(points, across.ticks[-1]))
     return Chart(across, _score_axis(points), points[:_MOST_POINTS], [frontier])
 
@@ -151,7 +151,7 @@ def _cost_measure(
         return lambda each: each.metrics["cost_usd"] * 1000, dollars, "Cost of 1,000 cases"
     if all(each.metrics.get("tokens") for each in scored):
         return lambda each: each.metrics["tokens"], "{:,.6g}".format, "Tokens a case"
-    return lambda each: each.subject_bytes, "{:,.0f}".format, "Size in bytes"
+    return lambda each: each.subject_bytes, "{:,.6g}".format, "Size in bytes"
 
 
 def labels(chart: Chart, first: str | None) -> list[tuple[Point, bool]]:

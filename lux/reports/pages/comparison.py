@@ -56,7 +56,7 @@ def comparison_page(a: StoredRun, b: StoredRun, *, test_cases: bool) -> str:
 
 
 def _is_news(case: CaseChange) -> bool:
-    return case.lost or any(each.change != "unchanged" for each in (case, *case.assertions))
+    return case.lost or {case.change, *(each.change for each in case.assertions)} != {"unchanged"}
 
 
 def _reading(reading: Reading | None) -> str:

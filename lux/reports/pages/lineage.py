@@ -14,7 +14,7 @@ MOST_PROPOSALS = 500
 class Node:
     name: str
     state: str
-    """`baseline`, `variant`, `accepted`, `rejected`, `refused` before it was run, or `pending`."""
+    """`baseline`, `variant`, `accepted`, `rejected`, `refused` before it was run, or `draft`."""
     reason: str = ""
     note: str = ""
     also_from: tuple[str, ...] = ()
@@ -63,7 +63,7 @@ def lineage(result: RunResult, written: set[str]) -> Node:
     proposed = {proposal.candidate for proposal in result.proposals}
     for each in result.candidates:
         if each.id not in by_id and each.id not in proposed:
-            add(Node(each.id, "pending"), each.id, each.parent)
+            add(Node(each.id, "draft"), each.id, each.parent)
     for parent, child in reversed(links):
         parent.size += child.size
     return root

@@ -39,7 +39,7 @@ def run_page(run: StoredRun, *, test_cases: bool, served: bool) -> str:
     story, result = story_of(run), run.result
     flips = flips_of(run, story.challenger)
     tuning = result if isinstance(result, RunResult) else None
-    named = story.challenger and story.challenger.id
+    named = story.challenger.id if story.challenger else None
     leading = [BASELINE, *filter(None, [named]), *(each.id for each in ranked(tuning))] if tuning else []
     order = list(dict.fromkeys([*leading, *(each.id for each in run.scored)]))
     return render(
@@ -68,11 +68,14 @@ def run_page(run: StoredRun, *, test_cases: bool, served: bool) -> str:
 
 
 def _search(run: StoredRun, result: RunResult, named: str | None) -> dict[str, object]:
-    decision = result.decision
+    titles = {}
+    if decision := result.decision:
+        standing = "kept" if decision.winner == BASELINE else "winner"
+        titles = {decision.finalist: "finalist", decision.winner: standing}
     return {
         "candidates": ranked(result),
         "splits": splits_to_list(result),
-        "titles": {decision.finalist: "finalist", decision.winner: "winner"} if decision else {},
+        "titles": titles,
         "most_candidates": _MOST_CANDIDATES,
         "progress": charts.progress_chart(run, result, named),
         "pareto": charts.pareto_chart(run, result, named),

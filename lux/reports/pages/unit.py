@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import Literal
@@ -17,7 +17,7 @@ from lux.engine.reading import StoredRun
 from lux.engine.results import UnitResult
 from lux.engine.showing import messages_of
 from lux.grading.verdict import AssertionResult
-from lux.reports.text import printable
+from lux.reports.text import one_line, printable
 from lux.search.metrics import BUILT_IN, Metric
 
 _LONG = 600
@@ -40,12 +40,18 @@ def unit_view(run: StoredRun, job: Job, most_text: int) -> UnitView:
         "Files": _files(run, unit.transcript) if unit.transcript else iter(()),
         "Grading": _grading(run, job, unit),
     }
-    cleaned = [
-        (title, [(printable(label), _cut(text, most_text), look) for label, text, look in blocks])
-        for title, blocks in sections.items()
-    ]
+    cleaned = [(title, list(_fitted(blocks, most_text))) for title, blocks in sections.items()]
     facts = (f"{name} {BUILT_IN.get(name, Metric(name)).show(value)}" for name, value in unit.metrics.items())
     return UnitView(unit.locator, printable(" · ".join(facts)), [each for each in cleaned if each[1]])
+
+
+def _fitted(blocks: Iterable[Block], most_text: int) -> Iterator[Block]:
+    """After a few long blocks the rest are kept short, so that one long session cannot fill the file."""
+    room = 5 * most_text
+    for label, text, look in blocks:
+        kept = _cut(text, max(min(most_text, room), _LONG))
+        room -= len(kept)
+        yield one_line(label, 300), kept, look
 
 
 def _cut(text: str, limit: int) -> str:
