@@ -31,4 +31,4 @@ agents: install
 	fi
 
 test: lint agents
-	$(BIN)/pytest -q -n auto --dist worksteal
+	$(BIN)/pytest -q -rs -n auto --dist worksteal

@@ -30,6 +30,7 @@ from lux.subjects.sources import campaign_files, located
 from lux.subjects.subject import Subject
 
 Source = str | os.PathLike[str] | Campaign
+SEARCH_SHARES: Mapping[Split, float] = {"train": 0.3, "validation": 0.3, "test": 0.4}
 
 
 def load(source: Source, notify: Notices, state_dir: StateDir, *, skip_judge: bool = False) -> Rig:
@@ -106,7 +107,7 @@ def _cases(
 
 def _default_shares(spec: Campaign) -> Mapping[Split, float] | None:
     if spec.optimizer:
-        return {"train": 0.3, "validation": 0.3, "test": 0.4}
+        return SEARCH_SHARES
     return {"validation": 0.5, "test": 0.5} if spec.variants else None
 
 
