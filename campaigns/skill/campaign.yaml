@@ -1,5 +1,6 @@
 # Teach a skill the house style that its evals expect.
 id: commit-message
+seed: 22 # Divides these cases evenly.
 subject:
   root: commit-message
   tune: body

@@ -1,5 +1,6 @@
 # Find a description that draws the agent to the skill for the right requests, and for no others.
 id: release-notes-triggers
+seed: 97 # Divides these cases evenly.
 subject:
   root: release-notes
   tune: description

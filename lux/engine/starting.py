@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from lux.cases.shares import settle_shares, split_by_share
+from lux.core.atomic import write_atomically
 from lux.core.errors import InputError
+from lux.engine.loading import SEARCH_SHARES, load
+from lux.engine.observer import Notices, Observer
 from lux.engine.starter import Starter
 from lux.engine.starting_skill import for_skill
 from lux.spec.skill import SKILL_FILE
+
+_HASHES_TRIED = 5000
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,32 @@ def init(path: Path, driver: str | None = None) -> InitResult:
         raise InputError(f"`{kept[0]}` is there already, and lux overwrites nothing. Run it, or delete it.")
     written = tuple(folder / name for name in starter.files if folder / name not in kept)
     _write_new({path: starter.files[path.relative_to(folder).as_posix()] for path in written})
-    return InitResult(tuple(folder / name for name in starter.campaigns), written, kept, starter.notices)
+    campaigns = tuple(folder / name for name in starter.campaigns)
+    to_mend = [notice for campaign in campaigns if campaign in written for notice in _try_out(campaign)]
+    return InitResult(campaigns, written, kept, (*starter.notices, *to_mend))
+
+
+def _try_out(campaign: Path) -> list[str]:
+    """Load a campaign that was just written, and give it a seed that suits its cases."""
+    try:
+        inputs = load(campaign, Notices(Observer()), None).inputs
+    except InputError as error:
+        return [f"Mend this before you run `{campaign}`:", *str(error).split("\n")]
+    if inputs.spec.optimizer:
+        line = f"seed: {even_seed({case.cluster for case in inputs.cases})} # Divides these cases evenly.\n"
+        write_atomically(campaign, campaign.read_bytes() + line.encode())
+    return []
+
+
+def even_seed(clusters: Collection[str]) -> int:
+    """Splits go by a hash, which can leave one of them next to empty when there are few cases."""
+    shares = settle_shares({}, SEARCH_SHARES)
+
+    def unevenness(seed: int) -> float:
+        sizes = Counter(split_by_share(cluster, shares, seed) for cluster in clusters)
+        return sum((sizes[split] - share * len(clusters)) ** 2 for split, share in shares.items())
+
+    return min(range(max(_HASHES_TRIED // len(clusters), 1)), key=unevenness)
 
 
 def _starter(folder: Path, driver: str | None) -> Starter:

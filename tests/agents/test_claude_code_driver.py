@@ -1,7 +1,6 @@
 """What the driver makes of streams that the real program cannot be made to write on demand."""
 
 import json
-from decimal import Decimal
 
 import pytest
 
@@ -46,11 +45,11 @@ def test_a_program_that_reads_stdin_to_its_end_gets_the_whole_prompt(claude, tmp
     assert claude.calls[0]["prompt"] == prompt
 
 
-@pytest.mark.parametrize(("version", "cost", "tokens"), [("2.1.277", "0.32", 12), ("2.1.99", "0.62", 22)])
+@pytest.mark.parametrize(("version", "cost", "tokens"), [("2.1.277", 0.32, 12), ("2.1.99", 0.62, 22)])
 def test_a_resumed_turn_carries_its_totals_only_on_new_versions(claude, tmp_path, version, cost, tokens):
     claude.script(version, turns=[[result(0.30, 10)], [result(0.32, 12)]])
     spend = evaluated(claude, tmp_path, [{"turns": ["One", "Two"], "expected": "Done."}]).spend
-    assert (spend.cost_usd, spend.tokens.input) == (Decimal(cost), tokens)
+    assert (spend.cost_usd, spend.tokens.input) == (cost, tokens)
     limits = [call["argv"][call["argv"].index("--max-budget-usd") + 1] for call in claude.calls]
     assert limits == ["1", "0.7"]
 
@@ -79,7 +78,7 @@ def test_an_accident_is_no_score_and_is_charged_as_far_as_known(claude, tmp_path
     found = evaluated(claude, tmp_path)
     attempts = len(claude.calls)
     assert (found.status, found.results[0].score) == ("paused", None)
-    assert found.spend.cost_usd == attempts * Decimal(str(cost))
+    assert found.spend.cost_usd == attempts * cost
     assert found.spend.in_doubt_usd == attempts * in_doubt
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 import lux
+from lux.engine.loading import load
+from lux.engine.observer import Notices, Observer
 from lux.engine.starting import init
 from lux.reports.summary import eval_screen
 from tests.support.cli_agents import everything_in, skill_project, skill_text
@@ -36,6 +38,7 @@ def skill_folder(tmp_path, evals=0, triggers=()):
 
 
 def winner(result):
+    assert result.status == "completed", result.message
     assert result.decision.outcome == "promoted", result.decision.reason
     return next(each for each in result.candidates if each.id == result.decision.winner).files
 
@@ -66,6 +69,7 @@ def test_init_then_run_tunes_the_body_and_measures_no_skill(claude, tmp_path):
     project = skill_folder(tmp_path, evals=24, triggers=queries(weather=(2, False)))
     claude.script(proposal=f"```\n{skill_text('A stray change.', 'Sort by kind.')}```", judge_wants="by kind")
     assert [path.name for path in init(project.folder).campaigns] == ["campaign.yaml", "triggers.yaml"]
+    assert lux.plan(project.folder).cases == {"train": 7, "validation": 7, "test": 10}
     result = lux.run(project.folder)
     assert winner(result) == {"SKILL.md": skill_text("Release notes.", "Sort by kind.")}
     assert next(each for each in result.candidates if each.id == "no-skill").scores["validation"].mean == 0
@@ -117,4 +121,18 @@ def test_the_examples_load_and_fill_each_split(claude, tmp_path, name, cases):
     folder = shutil.copytree(CAMPAIGNS / name, tmp_path / name, ignore=shutil.ignore_patterns(".lux"))
     plan = lux.plan(folder)
     assert sum(plan.cases.values()) == cases
-    assert min(plan.cases[split] for split in ("train", "validation", "test")) >= 5
+    assert min(plan.cases[split] for split in ("train", "validation", "test")) >= 6
+
+
+def test_init_for_codex_names_a_model_that_has_a_price(claude, tmp_path):
+    project = skill_folder(tmp_path, evals=3)
+    init(project.folder, "codex")
+    rig = load(project.folder, Notices(Observer()), None)
+    assert [(meter.label.partition("/")[0], bool(meter.tariff)) for meter, _ in rig.meters()] == [
+        ("codex", True)
+    ] * 2
+
+
+def test_init_tells_of_a_case_that_will_not_load(claude, tmp_path):
+    project = skill_folder(tmp_path, triggers=[{"query": "Go", "should_trigger": "maybe"}])
+    assert "trigger set.json:1: Write `should_trigger`" in init(project.folder).notices[-1]
