@@ -36,11 +36,12 @@ def with_lux(folder, prompts, sandbox):
     campaign = {
         "id": "overhead",
         "subject": "SKILL.md",
-        "cases": [{"prompt": prompt, "expected": prompt} for prompt in prompts],
+        "cases": "cases.csv",
         "defaults": {"fixtures": "input.txt"},
         "profiles": {"agent": {"driver": "subprocess", "command": ["sh", "agent.sh"], "sandbox": sandbox}},
         "concurrency": CONCURRENCY,
     }
+    (folder / "cases.csv").write_text("prompt,expected\n" + "".join(f"{each},{each}\n" for each in prompts))
     (folder / "campaign.yaml").write_text(json.dumps(campaign))
     result = lux.evaluate(folder / "campaign.yaml", fresh=True)
     assert result.units.run == result.summary.passed == len(prompts)

@@ -38,6 +38,7 @@ class Place:
         profile: AgentProfile,
         sandbox: Sandbox,
         folder: Path,
+        inherited: Mapping[str, str],
         unit: tuple[Candidate, Case, int],
     ) -> None:
         self.candidate, self.case, self.repetition = unit
@@ -46,8 +47,7 @@ class Place:
         subject_at = profile.workspace.subject_at
         self.subject = root / "subject" if subject_at is None else self.workspace / subject_at
         self.sandbox = sandbox
-        self.env = {name: value for name, value in os.environ.items() if not _is_for_lux(name)}
-        self.env |= {**sandbox.environment(self.home), **profile.env, "PWD": str(self.workspace)}
+        self.env = {**inherited, **sandbox.environment(self.home), **profile.env, "PWD": str(self.workspace)}
         self.env |= {"LUX_SUBJECT_DIR": str(self.subject), "LUX_ARTIFACTS_DIR": str(self.artifacts)}
         self.env |= {"LUX_RUN_DIR": str(root), "LUX_REPETITION": str(self.repetition)}
         self.env["LUX_CASE_ID"] = self.case.id.replace("\0", "")
@@ -140,11 +140,6 @@ class Place:
 
     async def close(self) -> None:
         await asyncio.gather(*(child.end() for child in (*self._agents, *self._commands)))
-
-
-def _is_for_lux(variable: str) -> bool:
-    """Set by an outer lux, or leading to the campaign's folder or the caller's repository."""
-    return variable in ("LUX_HOME", "LUX_PROMPT", "OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 async def _unanswered(interrupt: Interrupt) -> Interrupt:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import re
 import shlex
 import shutil
@@ -28,6 +29,8 @@ from lux.models.provider import Refused
 from lux.spec.agent import AgentProfile
 from lux.subjects.candidate import Candidate
 
+# Set by an outer lux, or leading to the campaign's folder or the caller's repository.
+_NOT_INHERITED = ("LUX_HOME", "LUX_PROMPT", "OLDPWD", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 _BRACES = re.compile(r"\\?\{\{[^{}\n]*\}\}")
 
 
@@ -41,6 +44,7 @@ class Site:
     ) -> None:
         self.profile = profile
         self._setting = setting
+        self._inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         spec, folder = profile.workspace, setting.folder
         wrapper = [profile.sandbox.command] if profile.sandbox and profile.sandbox.command else []
         every_command = [*commands, *spec.setup, *spec.teardown, *wrapper]
@@ -72,7 +76,14 @@ class Site:
             root = scratch_folder()
         except OSError as error:
             raise Refused(f"Cannot make a workspace: {error}.", retry=False) from None
-        place = Place(root, self.profile, self._sandbox, self._setting.folder, (candidate, case, repetition))
+        place = Place(
+            root,
+            self.profile,
+            self._sandbox,
+            self._setting.folder,
+            self._inherited,
+            (candidate, case, repetition),
+        )
         stops_at_once = False
         try:
             await self._set_up(place)

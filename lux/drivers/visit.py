@@ -126,7 +126,7 @@ class Visit:
             async with self._clock.running():
                 self._talk = await agent.start(place)
             own = Keeper(self._profile.workspace, self._site.ignores)
-            self._prepared = await self._changes(own, place.workspace, self._prepared.state)
+            (self._prepared,) = await self._changes(own, (place.workspace, self._prepared.state))
             for number, prompt in enumerate(place.case.prompts, 1):
                 await self._turn(self._talk, prompt)
                 if number < len(place.case.prompts) and not await self._may_go_on():
@@ -147,7 +147,7 @@ class Visit:
         self._turns.append(TurnEnd(reply, len(place.events), round((self._clock.used - used) * 1000, 1)))
 
     async def _may_go_on(self) -> bool:
-        changes = await self._changes(self._keeper, self._place.workspace, self._prepared.state)
+        (changes,) = await self._changes(self._keeper, (self._place.workspace, self._prepared.state))
         self._turns[-1] = replace(self._turns[-1], files=changes.files)
         so_far = Reply(self._turns[-1].reply, transcript=self._with_events(Transcript(), changes))
         if not await self._checkpoints.passed(self._place.case, so_far):
@@ -170,11 +170,11 @@ class Visit:
             raise AgentFailed(f"It asked what the script has no answer for: {shorten(asked.request)}")
         return answered
 
-    async def _changes(self, keeper: Keeper, folder: Path, before: State) -> Changes:
-        changes = await on_thread(lambda: keeper.changes(folder, before))
-        for blob in {file.blob for file in changes.files if file.blob}:
+    async def _changes(self, keeper: Keeper, *folders: tuple[Path, State]) -> list[Changes]:
+        found = await on_thread(lambda: [keeper.changes(folder, before) for folder, before in folders])
+        for blob in {file.blob for changes in found for file in changes.files if file.blob}:
             self._store.add_blob(keeper.blobs[blob])
-        return changes
+        return found
 
     def _with_events(self, ending: Transcript, changes: Changes) -> Transcript:
         return replace(
@@ -191,8 +191,8 @@ class Visit:
 
     async def _reply(self, finish: Finish, ending: Transcript) -> Reply:
         place = self._place
-        changes = await self._changes(self._keeper, place.workspace, self._prepared.state)
-        attached = await self._changes(self._keeper, place.artifacts, {})
+        folders = (place.workspace, self._prepared.state), (place.artifacts, state_of({}))
+        changes, attached = await self._changes(self._keeper, *folders)
         if finish != "stop":
             # The turn that was cut short ends here too, so that its time counts.
             lost_ms = self._clock.used * 1000 - sum(turn.latency_ms for turn in self._turns)

@@ -94,9 +94,7 @@ def test_one_mistake_in_the_campaign_is_one_message(tmp_path, settings, message)
         ({"text": "a", "assertions": "contains: Oslo"}, "`assertions` is not valid JSON"),
         ({"text": "a", "expected": "a", "assert": [CONTAINS]}, "`assert` would not be checked"),
         ({"text": "a", "expected": "a", "__expected2": "b"}, "`__expected2` is promptfoo's syntax"),
-        ({"text": "a", "expected": "a", "fixtures": ["f"]}, "`fixtures` is reserved, and not supported"),
-        ({"text": "a", "expected": "a", "turns": ["f"]}, "`turns` is reserved, and not supported"),
-        ({"text": "a", "expected": "a", "Persona": "f"}, "`persona` is reserved, and not supported"),
+        ({"text": "a", "expected": "a", "fixtures": ["f"]}, "`f` does not exist"),
         ({"text": "a", "expected": "a", "id": ["f"]}, "`id` is one name"),
     ],
 )

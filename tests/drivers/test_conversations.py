@@ -111,7 +111,8 @@ def test_a_python_driver_may_report_tool_calls(tmp_path):
 
 def test_checkpoints_see_their_own_turn_and_the_files_as_they_were(tmp_path):
     script = f"""echo "$LUX_TURN $(wc -l < $LUX_HISTORY_FILE | tr -d ' ')" > state
-    if [ $LUX_TURN = 1 ]; then {call("read")}{call("edit")} else {call("test")} fi\n{say("ok")}{done(cost=0.25)}"""
+    if [ $LUX_TURN = 1 ]; then {call("read")}{call("edit")} else {call("test")} fi
+    {say("ok")}{done(cost=0.25)}"""
 
     def state(value):
         return {"type": "file-contains", "path": "state", "value": value}

@@ -16,7 +16,8 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows a p
 
 
 def test_text_protocol_gets_the_prompt_and_the_filled_subject(tmp_path):
-    script = 'cat; echo " | $LUX_PROMPT | $LUX_CASE_ID | $(ls -A)| $(tail -1 $LUX_SUBJECT_DIR/SKILL.md)"; echo hm >&2'
+    script = 'cat; echo " | $LUX_PROMPT | $LUX_CASE_ID | $(ls -A)| $(tail -1 $LUX_SUBJECT_DIR/SKILL.md)"'
+    script += "; echo hm >&2"
     unit = AgentProject(tmp_path, script, [{"prompt": "héllo", "style": "verse"}]).unit()
     assert unit.output == "héllo | héllo | c1 | | Use verse, keep {{ braces }}."
     assert unit.transcript.log == "hm"
@@ -175,7 +176,8 @@ def test_keys_that_an_agent_repeats_are_not_stored(tmp_path, monkeypatch):
 def test_nothing_outlives_kill_9_and_the_run_resumes_in_doubt(tmp_path):
     pids, hang = tmp_path / "pids", tmp_path / "hang"
     hang.touch()
-    script = f"[ -e {hang} ] || exec echo ok\nsetsid sleep 99 & echo $$ $! $PWD > {pids}.new; mv {pids}.new {pids}; wait"
+    script = f"[ -e {hang} ] || exec echo ok\n"
+    script += f"setsid sleep 99 & echo $$ $! $PWD > {pids}.new; mv {pids}.new {pids}; wait"
     project = AgentProject(tmp_path, script, max_cost_usd=0.5)
     process = project.start("eval", "campaign.yaml")
     try:
@@ -219,7 +221,8 @@ def test_another_package_adds_a_driver(tmp_path):
         "    script_name: str\n"
         "    builder: ClassVar[str] = 'shell:build'\n"
         "def build(profile, setting):\n"
-        "    return subprocess.build(profile.model_copy(update={'command': ('sh', profile.script_name)}), setting)\n",
+        "    command = {'command': ('sh', profile.script_name)}\n"
+        "    return subprocess.build(profile.model_copy(update=command), setting)\n",
     )
     project.env["PYTHONPATH"] = str(tmp_path / "site")
     result = project.lux("eval", "campaign.yaml", "--json")

@@ -36,8 +36,8 @@ budget:
     ("line", "message"),
     [
         (
-            "  b: {driver: subprocess}",
-            "profiles.b.driver: Unknown driver `subprocess`. Choose from: chat, python.",
+            "  b: {driver: subproces}",
+            "profiles.b.driver: Unknown driver `subproces`. Did you mean `subprocess`?",
         ),
         ("  b: {function: 'a:b'}", "profiles.b: `function` is for driver `python`. Add `driver: python`."),
         ("  b: {driver: python}", "profiles.b: The key `function` is missing."),

@@ -57,6 +57,7 @@ class Rubric(Assertion):
     """Default: the campaign's judge."""
 
     phase: ClassVar[Phase] = "judge"
+    revision: ClassVar[int] = 2
     unkeyed: ClassVar[frozenset[str]] = frozenset({"model"})
 
     @model_validator(mode="after")
