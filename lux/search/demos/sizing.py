@@ -46,7 +46,7 @@ def outlook(cases: Sequence[Example], max_demos: int, max_candidates: int, patie
     shortlist = min(SHORTLIST, max_candidates)
     usual_sets = min(max_candidates, _USUAL_SETS, 2 * patience + 1)
     usual_cases = probe + round(usual_sets * _USUAL_SHARE_OF_PANEL * min(panel, len(cases) - size))
-    usual_bytes = round(size * fmean(_bytes_shown(example, _USUAL_OUTPUT) for example in cases))
+    usual_bytes = round(size * fmean(map(_usual_bytes, cases)))
     most_bytes = sum(sorted(_bytes_shown(example, LONGEST_OUTPUT) for example in cases)[-max_demos:])
     # A step scores at most three panels (the leader, the challenger, a new leader's rest), and no
     # candidate is scored twice on a case.
@@ -56,6 +56,11 @@ def outlook(cases: Sequence[Example], max_demos: int, max_candidates: int, patie
         expected=Work(usual_cases, 0, shortlist, usual_bytes),
         most=Work(most_cases, 0, shortlist, max(most_bytes, usual_bytes)),
     )
+
+
+def _usual_bytes(example: Example) -> int:
+    answer = answer_of(example)
+    return len(example.prompt.encode()) + (len(answer.encode()) if answer else _USUAL_OUTPUT)
 
 
 def _bytes_shown(example: Example, output_bytes: int) -> int:
