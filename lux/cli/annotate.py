@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,6 +68,8 @@ def command(output: Output, /, **given: Any) -> int:
     from lux.reports.label_sheet import annotated_line
 
     asked = _Asked(**given)
+    if asked.target.lower().endswith(".csv") and not (asked.sheet or asked.export):
+        asked = replace(asked, target=".", sheet=asked.target)
     _check(asked, by_locator=is_locator(asked.target))
     if asked.export:
         _export(output, asked, asked.export)
@@ -191,5 +194,5 @@ def _interview(outputs: Sequence[Labelled], asked: _Asked) -> Iterator[Label]:
 def _answer() -> str | None:
     """None to stop."""
     click.echo("p(ass), f(ail) or a score, then any note; s(kip); q(uit): ", nl=False, err=True)
-    line = click.get_text_stream("stdin", errors="replace").readline()
+    line = sys.stdin.buffer.readline().decode(errors="replace") if sys.stdin else ""
     return None if not line or line.strip().casefold() in ("q", "quit") else line.strip()

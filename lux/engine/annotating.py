@@ -10,6 +10,7 @@ from lux.core.errors import InputError
 from lux.core.hashing import digest
 from lux.engine.evaluator import Job
 from lux.engine.evidence import result_of
+from lux.engine.labelled_activity import activity_of
 from lux.engine.locators import find_unit, locate_run
 from lux.engine.run_units import RunUnits, run_units
 from lux.engine.runs import StateDir
@@ -35,16 +36,20 @@ class Annotated:
 def labelled_of(stored: RunUnits, job: Job, unit: Unit) -> Labelled | None:
     """None if the unit has no whole reply, as a judge is never asked about those."""
     result, case = result_of(unit, stored.store), job.case
-    if result is None or result.reply.finish != "stop" or not result.reply.text.strip():
+    if result is None or result.reply.finish != "stop":
+        return None
+    transcript = result.reply.transcript
+    if not (result.reply.text.strip() or (transcript and transcript.files)):
         return None
     return Labelled(
         stored.inputs.spec.id,
         locator(stored.run.id, job),
         case.input_key,
         case.cluster,
-        case.prompt,
+        case.prompts[: len(transcript.turns) or 1][-1] if transcript else case.prompt,
         dict(case.grader_values),
         result.reply.text,
+        transcript and activity_of(transcript, case, stored.store),
     )
 
 

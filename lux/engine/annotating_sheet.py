@@ -16,6 +16,9 @@ from lux.grading.agreement import read_label
 from lux.store.folder import StateFolder
 from lux.store.labels import Label, Labelled, Labeller
 
+# Were a verdict under another heading passed over, the score beside it would decide in its place.
+_VERDICT_COLUMNS = ("label", "verdict", "passed", "pass", "score")
+
 
 def sheet_hash(output: Labelled) -> str:
     """With a letter in front, so that no spreadsheet takes it for a number."""
@@ -23,12 +26,10 @@ def sheet_hash(output: Labelled) -> str:
 
 
 def read_sheet(path: str, state_dir: StateDir, by: Labeller, name: str) -> tuple[StateFolder, list[Label]]:
-    """The labels of the rows that have one, and where they belong. If any row is wrong, raises with all that are."""
+    """The labels of the rows that have one, and where they belong. Raises with every row that is wrong."""
     findings, outputs = Findings(), Outputs(state_dir)
     rows = read_table(read_text(Path(path), path), path, ",", {"locator"}, findings)
-    if not findings.refusals and not (
-        rows and "locator" in rows[0].names and {"label", "score"} & {*rows[0].names}
-    ):
+    if not findings.refusals and not (rows and "locator" in rows[0].names and _has_verdicts(rows[0])):
         message = "This needs the columns `locator` and `label`, and a row. `--export` writes such a file."
         raise InputError(Problem(Location(path, 1), message))
     labels: dict[str, tuple[Label, Location]] = {}
@@ -50,11 +51,15 @@ def read_sheet(path: str, state_dir: StateDir, by: Labeller, name: str) -> tuple
     return state, [label for label, _ in labels.values()]
 
 
+def _has_verdicts(row: Row) -> bool:
+    return any(column_key(name) in row.names for name in _VERDICT_COLUMNS)
+
+
 def _label(row: Row, outputs: Outputs, by: Labeller, name: str) -> tuple[StateFolder, Label] | None:
     def cell(key: str) -> str:
         return str(row.values.get(column_key(key), "")).strip()
 
-    if not (verdict := f"{cell('label')} {cell('score')}".strip()):
+    if not (verdict := " ".join(dict.fromkeys(filter(None, map(cell, _VERDICT_COLUMNS))))):
         if cell("note"):
             raise InputError("This row has a note but no label. Write `pass`, `fail` or a score.")
         return None

@@ -8,6 +8,8 @@ from typing import Literal
 
 from lux.core.errors import InputError, Paused, Problems, UnitError
 from lux.core.hashing import digest
+from lux.core.replies import Message, Reply
+from lux.core.retelling import trimmed
 from lux.engine.blocking import run_blocking
 from lux.engine.diagnosing_tables import Confusion, confusions
 from lux.engine.evaluator import Job
@@ -127,7 +129,8 @@ def _by_assertion(stored: RunUnits, job: Job, unit: Unit) -> Cause:
     failing = failing or [each for each in graded if each.state == "abstained"]
     reason = "\n".join(shown_reasons(case, marks)) or "\n".join(each.reason for each in failing)
     output = result.reply.text if result and result.reply.finish != "too_long" else ""
-    failure = Failure(locator(stored.run.id, job), case.prompt, output, case.expected, reason)
+    steps = trimmed(result.reply.transcript) if result and result.reply.transcript else ""
+    failure = Failure(locator(stored.run.id, job), case.prompt, output, case.expected, reason, steps)
     if not failing or any(mark and mark.unanswered for mark in marks):
         return Cause(UNANSWERED, diagnosis.usual_fix(UNANSWERED), (failure,))
     name = " and ".join(f"`{each.id}`" for each in failing)
@@ -193,45 +196,57 @@ def _consult(
     return run_blocking(sit, opening.brake)
 
 
+class _OutOfCalls(Exception):
+    pass
+
+
 @dataclass
 class _Hearing:
     session: Session
     judge: Model
     purpose: Purpose
     subject: str
-    calls_left: int
+    limit: int
     found: list[Cause]
+    asked: int = 0
 
     async def hear(self, failures: Sequence[Failure]) -> Mapping[str, object]:
         """One request after another, each told of the causes so far."""
         for start in range(0, len(failures), FAILURES_A_CALL):
-            if self._spent():
+            try:
+                await self._batch(failures[start : start + FAILURES_A_CALL])
+            except _OutOfCalls:
                 self.session.rig.notify(
                     f"The limit on judge calls left {len(failures) - start:,} of {len(failures):,} failures "
                     "to be grouped by assertion. Raise `--max-calls`, and any `budget.max_judge_calls`."
                 )
                 break
-            await self._batch(failures[start : start + FAILURES_A_CALL])
         return {}
-
-    def _spent(self) -> bool:
-        return self.calls_left <= 0
 
     async def _batch(self, failures: Sequence[Failure]) -> None:
         known = [cause.name for cause in diagnosis.merged(self.found)]
         for again in (False, True):
-            messages = diagnosis.request(self.subject, failures, known, again=again)
-            key = judge_key(self.judge, messages, 0)
-            self.calls_left -= 1
+            reply = await self._ask(diagnosis.request(self.subject, failures, known, again=again))
             try:
-                result, _ = await self.judge.ask(self.session.cashier, key, self.purpose, messages.copy)
-                self.found += diagnosis.read_causes(result.reply, failures)
-            except UnitError as error:
-                raise Paused("errors", f"The judge cannot be reached. {error}") from None
+                self.found += diagnosis.read_causes(reply, failures)
+                return
             except Unreadable as fault:
-                if not (again or self._spent()):
-                    continue
-                self.session.rig.notify(
-                    f"{fault} Those failures are grouped by assertion; `--fresh` asks anew."
-                )
-            return
+                if again:
+                    self.session.rig.notify(
+                        f"{fault} Those failures are grouped by assertion; `--fresh` asks anew."
+                    )
+
+    async def _ask(self, messages: Sequence[Message]) -> Reply:
+        session, key = self.session, judge_key(self.judge, messages, 0)
+        # A call that a kill left in doubt has used up the limit too.
+        used_up = session.ledger.totals.used["max_judge_calls"] >= self.limit
+        if self.asked >= self.limit or (
+            used_up and not session.store.find_result(key, reuse=not session.fresh)
+        ):
+            raise _OutOfCalls
+        self.asked += 1
+        try:
+            result, _ = await self.judge.ask(session.cashier, key, self.purpose, lambda: messages)
+        except UnitError as error:
+            raise Paused("errors", f"The judge cannot be reached. {error}") from None
+        return result.reply

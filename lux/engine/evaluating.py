@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -19,6 +19,7 @@ from lux.engine.runs import StateDir, runs_of
 from lux.engine.session import Opening, Session, open_session
 from lux.engine.snapshot import write_settings
 from lux.engine.unit_results import unit_result
+from lux.grading.assertions.rubric import Rubric
 from lux.store.folder import StateFolder
 from lux.store.rows import Unit
 from lux.store.store import reading
@@ -42,19 +43,28 @@ class Selection:
 def narrowed(rig: Rig, selection: Selection, state_dir: StateDir) -> Rig:
     inputs, problems = rig.inputs, Problems()
     spec = inputs.spec
+    selection = replace(
+        selection,
+        cases=_split_at_commas(selection.cases, {case.id for case in inputs.cases}),
+        tags=_split_at_commas(selection.tags, {tag for case in inputs.cases for tag in case.tags}),
+    )
     cases = _cases(inputs, selection, problems)
     for name in selection.profiles:
         if name not in spec.profiles:
             problems.add(None, f"There is no profile `{name}`. {suggest(name, spec.profiles)}")
-    if selection.repeat is not None and selection.repeat < 1:
-        problems.add(None, "`repeat` is 1 or more.")
+    if selection.repeat is not None and (type(selection.repeat) is not int or selection.repeat < 1):
+        problems.add(None, f"`repeat` is 1 or more, as a whole number, not {selection.repeat!r}.")
     repetitions = selection.repeat or spec.repetitions.search
     if selection.stop_on_pass and repetitions == 1:
         problems.add(None, "`--stop-on-pass` ends a case's repeats early. Give `--repeat N` too.")
+    if selection.skip_judge and inputs.rules.grader:
+        problems.add(None, "A grader campaign has only its judge to run. Leave out `--skip-judge`.")
     _refuse_twins(rig, selection.profiles or list(spec.profiles), problems)
     with problems.collect():
         candidate = _candidate(inputs, selection.candidate, StateFolder.choose(state_dir, inputs.folder))
     problems.raise_any()
+    for notice in _left_out(inputs, selection, cases):
+        rig.notify(notice)
     profiles = {name: each for name, each in spec.profiles.items() if name in (selection.profiles or [name])}
     inputs = replace(
         inputs,
@@ -66,6 +76,29 @@ def narrowed(rig: Rig, selection: Selection, state_dir: StateDir) -> Rig:
     rig = Rig(inputs, rig.notify, problems)
     problems.raise_any()
     return rig
+
+
+def _split_at_commas(names: Sequence[str], known: Set[str]) -> list[str]:
+    """`a,b` is two names, unless some name holds a comma."""
+    if any("," in name for name in known):
+        return list(names)
+    return [part.strip() for name in names for part in name.split(",") if part.strip()] or list(names)
+
+
+def _left_out(inputs: Inputs, selection: Selection, chosen: Sequence[Case]) -> Iterator[str]:
+    """What a passing evaluation might be taken to cover, and does not."""
+    ids = {case.id for case in chosen}
+    for case in inputs.cases:
+        if case.id in selection.cases and case.id not in ids:
+            why = "has none of the tags" if _lacks_tags(case, selection) else f"is in the {case.split} split"
+            yield f"The case `{case.id}` is left out, as it {why}."
+    judged = sum(any(isinstance(each, Rubric) for each in case.assertions) for case in chosen)
+    if selection.skip_judge and judged:
+        yield f"Rubrics are skipped on {judged:,} of {len(chosen):,} cases, and count in no verdict or score."
+
+
+def _lacks_tags(case: Case, selection: Selection) -> bool:
+    return bool(selection.tags) and set(selection.tags).isdisjoint(case.tags)
 
 
 def _refuse_twins(rig: Rig, profiles: Sequence[str], problems: Problems) -> None:
@@ -99,13 +132,22 @@ def _cases(inputs: Inputs, selection: Selection, problems: Problems) -> tuple[Ca
         case
         for case in everything
         if (case.split in splits if splits else case.split != "test")
-        and (not selection.tags or set(selection.tags) & set(case.tags))
+        and not _lacks_tags(case, selection)
         and (not selection.cases or any(_matches(case, pattern) for pattern in selection.cases))
     )
     if not chosen and len(problems.found) == found:
-        sizes = ", ".join(f"{n} {split}" for split, n in Counter(case.split for case in everything).items())
-        problems.add(None, f"No case is selected (the campaign has {sizes}). Test cases need `--split test`.")
+        problems.add(None, _why_none(everything, selection))
     return chosen
+
+
+def _why_none(everything: Sequence[Case], selection: Selection) -> str:
+    sizes = Counter(case.split for case in everything)
+    if set(sizes) == {"all"}:
+        fix = "The campaign has no splits: leave out `--split`." if selection.splits else "Drop a filter."
+        return f"No case is selected. {fix}"
+    has = ", ".join(f"{n} {split}" for split, n in sizes.items())
+    fix = "Test cases need `--split test`." if "test" in sizes and not selection.splits else "Drop a filter."
+    return f"No case is selected (the campaign has {has}). {fix}"
 
 
 def _matches(case: Case, pattern: str) -> bool:

@@ -17,12 +17,14 @@ from lux.core.replies import Message, Reply
 from lux.core.text import storable
 from lux.drivers.driver import Driver, DriverSetting
 from lux.engine.judging import judge_key
+from lux.engine.labelled_activity import with_activity
 from lux.grading.agreement import JUDGED, Ruling
 from lux.grading.assertion import CannotGrade
 from lux.grading.assertions.rubric import Rubric
 from lux.grading.grade import Mark, Run
 from lux.grading.judging.hearing import MOST_CALLS
 from lux.grading.registry import parse_assertion
+from lux.grading.tools import Tools
 from lux.ledger.ledger import Purpose
 from lux.models.metered import Cashier, Meter
 from lux.models.model import Model
@@ -32,6 +34,8 @@ from lux.store.rows import Result
 from lux.subjects.candidate import Candidate
 from lux.subjects.subject import Subject
 
+_WITH_RE_ASKS = 1.1
+
 
 def rubric_of(profile: JudgeProfile, text: str, where: Location) -> Rubric:
     return cast(Rubric, parse_assertion(profile.assertion(text), where))
@@ -39,7 +43,8 @@ def rubric_of(profile: JudgeProfile, text: str, where: Location) -> Rubric:
 
 def judged_run(case: Case) -> Run:
     judged: Any = case.fields[JUDGED]
-    return Run(judged["output"], judged["prompt"], judged["values"].get("expected"), judged["values"])
+    run = Run(judged["output"], judged["prompt"], judged["values"].get("expected"), judged["values"])
+    return with_activity(run, judged.get("activity"))
 
 
 def rubric_file(subject: Subject) -> str:
@@ -83,6 +88,9 @@ class JudgeDriver(Driver):
     def calls(self, case: Case) -> int:
         return MOST_CALLS
 
+    def likely_calls(self, case: Case) -> float:
+        return _WITH_RE_ASKS
+
     async def run(
         self, cashier: Cashier, purpose: Purpose, candidate: Candidate, case: Case, repetition: int
     ) -> tuple[Result, bool]:
@@ -113,16 +121,23 @@ class JudgeDriver(Driver):
 
 
 @dataclass
-class _Sitting:
+class _Sitting(Tools):
     """The tools and the judge that a rubric needs for one unit. Keeps the result of each call."""
 
     model: Model
     cashier: Cashier
     purpose: Purpose
-    draw_salt: int
-    skip_judge: bool = False
+    first_draw: int
     results: list[Result] = field(default_factory=list)
     paid: bool = False
+
+    @property
+    def skip_judge(self) -> bool:
+        return False
+
+    @property
+    def draw_salt(self) -> int:
+        return self.first_draw
 
     @property
     def identity(self) -> str:

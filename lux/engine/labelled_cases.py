@@ -6,14 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from lux.cases.case import Case
 from lux.cases.columns import column_key
 from lux.cases.findings import Findings
 from lux.cases.load import CaseRequest, CaseSet, load_cases
 from lux.core.errors import InputError, Location, Problems
 from lux.core.templates import as_text
-from lux.engine.judge_driver import rubric_file, rubric_of
+from lux.engine.judge_driver import judged_run, rubric_file, rubric_of
+from lux.engine.labelled_activity import activity_text
 from lux.engine.labelled_rows import LabelledRow, labelled_rows
 from lux.grading.agreement import JUDGED
+from lux.grading.assertion import CannotGrade
 from lux.spec.cases import Defaults
 from lux.spec.grader import JudgeProfile
 from lux.spec.load import CampaignFile
@@ -54,6 +57,8 @@ def load_labelled(
     )
     found = load_cases(as_cases, problems)
     cases = tuple(replace(case, fields={JUDGED: case.fields[JUDGED]}) for case in found.cases)
+    if loaded and not problems.found:
+        _check_askable(file, loaded, cases, problems)
     return CaseSet(cases, (*notices, *found.notices))
 
 
@@ -91,6 +96,24 @@ def _placeholders(file: CampaignFile, loaded: LoadedSubject, problems: Problems)
     return named
 
 
+def _check_askable(
+    file: CampaignFile, loaded: LoadedSubject, cases: Sequence[Case], problems: Problems
+) -> None:
+    """Whether each case has what its judge is to see."""
+    text = loaded.subject.baseline.files[rubric_file(loaded.subject)]
+    for name, profile in file.spec.profiles.items():
+        assert isinstance(profile, JudgeProfile)
+        rubric = rubric_of(profile, text, where := file.locate(("profiles", name)))
+        for case in cases:
+            try:
+                if (run := judged_run(case)).transcript is None and rubric.requirement:
+                    raise CannotGrade("It is no agent's output, so it has no tool calls or files to show.")
+                rubric.question(run)
+            except CannotGrade as error:
+                problems.add(where, f"The judge cannot be asked about case `{case.id}`. {error}")
+                break
+
+
 def _fills(row: LabelledRow, named: Mapping[str, str], findings: Findings) -> bool:
     with findings.collect(row.where):
         for name, candidate in named.items():
@@ -105,14 +128,19 @@ def _fills(row: LabelledRow, named: Mapping[str, str], findings: Findings) -> bo
 
 def _source(row: LabelledRow, named: Mapping[str, str]) -> dict[str, object]:
     values = {name: row.values[column_key(name)] for name in named}
-    judged = {"prompt": row.prompt, "output": row.output, "values": values, "note": row.note}
+    judged: dict[str, object] = {
+        "prompt": row.prompt,
+        "output": row.output,
+        "values": values,
+        "note": row.note,
+    }
     if row.activity is not None:
         judged["activity"] = row.activity
     # The case's prompt is for people and for the proposer. The judge's request is the rubric's to write.
     parts = {
         "The task": row.prompt,
         "The reference answer": as_text(values.get("expected", "")),
-        "What the agent did": "" if row.activity is None else as_text(row.activity),
+        "What the agent did": activity_text(row.activity),
         "The answer to grade": row.output,
     }
     material = "\n\n".join(f"{heading}:\n{text}" for heading, text in parts.items() if text)

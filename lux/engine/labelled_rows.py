@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from lux.core.hashing import digest
 from lux.core.templates import as_text, placeholders, render
 from lux.engine.runs import state_of_campaign
 from lux.grading.agreement import read_label
-from lux.store.folder import StateFolder
+from lux.store.folder import RunFolder, StateFolder
 from lux.store.labels import in_force, label_history, labels_path, verdict_text
 
 _SORTING_KEYS = ("id", "split", "tags", "cluster")
@@ -57,6 +58,11 @@ def _stored(folder: Path, name: object, where: Location) -> Iterator[LabelledRow
     if not isinstance(name, str):
         raise InputError("`labels` is one path: a campaign whose runs you labelled, or its state folder.")
     path, campaign = folder / name, None
+    if not os.path.lexists(path) or os.path.lexists(RunFolder(path).journal):
+        raise InputError(
+            f"`{name}` is no campaign and no state folder. Labels belong to outputs, not to one run: "
+            "give the path of the campaign whose runs you labelled."
+        )
     if labels_path(StateFolder(path)).exists() or StateFolder(path).database.exists():
         state = StateFolder.choose(path, folder)
     else:

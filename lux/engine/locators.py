@@ -31,6 +31,8 @@ class FoundUnit:
 
 
 def find_unit(locator: str, state_dir: StateDir = None) -> FoundUnit:
+    if not isinstance(locator, str):
+        raise InputError(f"A locator is text, such as a unit's `locator`, not a {type(locator).__name__}.")
     parts = locator.strip().rsplit("/", 4)
     if len(parts) != 5 or not all(parts) or not parts[4].isdecimal() or len(parts[4]) > 9:
         raise InputError(

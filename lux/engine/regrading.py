@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import cast
 
 from lux.cases.case import Case
 from lux.core.errors import InputError, Problems, RunBusy
 from lux.core.hashing import digest
+from lux.core.replies import Reply
 from lux.drivers.driver import Driver
 from lux.engine.evaluator import Job
 from lux.engine.evidence import result_of
@@ -25,10 +27,13 @@ from lux.engine.session import Brake, Opening, Session, open_session
 from lux.engine.snapshot import read_snapshot, write_settings
 from lux.engine.tuning import with_present_limits
 from lux.engine.unit_results import locator, unit_result
+from lux.grading.assertion import Assertion
+from lux.grading.assertions.python import Python
 from lux.ledger.ledger import Purpose
 from lux.models.metered import Cashier, Meter
 from lux.search.outcome import Outcome
 from lux.search.scorecard import Scorecard, Summary
+from lux.spec.agent import AgentProfile
 from lux.store.folder import RunFolder
 from lux.store.locks import is_live
 from lux.store.rows import Result, Unit
@@ -98,7 +103,15 @@ class StoredDriver(Driver):
         result = result_of(unit, self.store)
         assert result is not None
         self.store.add_reuse(result)
-        return replace(result, reply=replace(result.reply, cost_usd=unit.metrics.get("cost_usd"))), False
+        return replace(result, reply=_costing(result.reply, unit.metrics.get("cost_usd"))), False
+
+
+def _costing(reply: Reply, cost_usd: float | None) -> Reply:
+    """With what the whole unit cost in its own run on its last call, so that no price is looked up again."""
+    if transcript := reply.transcript:
+        earlier = tuple(replace(call, cost_usd=0) for call in transcript.earlier_calls)
+        transcript = replace(transcript, earlier_calls=earlier)
+    return replace(reply, cost_usd=cost_usd, transcript=transcript)
 
 
 def open_regrading(
@@ -119,6 +132,8 @@ def open_regrading(
         raise InputError(f"The campaign file of {source.id} cannot be found. Name it with `--campaign`.")
     present = load(campaign or str(old.path), notify, source.state.path).inputs
     pairs = _paired(chosen, present.cases, source.id, notify)
+    if old.scope and old.scope.stop_on_pass:
+        notify(f"{source.id} stopped each case at its first pass, so its scores flatter, before and now.")
     scored = {job.candidate.id: job.candidate for job, _ in pairs}
     cases = {job.case.id: job.case for job, _ in pairs}
     now = {key: getattr(present.spec, key) for key in ("judge", "budget", "concurrency", "max_error_rate")}
@@ -159,8 +174,19 @@ def grading_rig(inputs: Inputs, notify: Notices) -> Rig:
     """With no drivers, so that neither the subject's key nor its code is needed."""
     problems = Problems()
     rig = Rig(inputs, notify, problems, broken=frozenset({"profiles"}))
+    if not problems.found and _needs_the_drivers(inputs):
+        # Made, and never run: they say what the results can hold, and rebuild an agent's workspace.
+        rig.agents.update(Rig(inputs, notify, problems).agents)
     problems.raise_any()
     return rig
+
+
+def _needs_the_drivers(inputs: Inputs) -> bool:
+    agents = any(isinstance(profile, AgentProfile) for profile in inputs.spec.profiles.values())
+    return any(
+        cast(Assertion, each).requirement or (agents and isinstance(each, Python))
+        for each in inputs.assertions
+    )
 
 
 def _original(run: RunFolder) -> RunFolder:
@@ -235,10 +261,14 @@ def _result(session: Session, regrading: Regrading) -> GradeResult:
         if new:
             groups[job.candidate.id, old.split].append((old, new))
     counts = Counter(result.status for result in results)
-    score = _summary([new for _, _, new in rows if new])
+    # The units of several candidates have no one score.
+    alone = len({job.candidate.id for job, _, _ in rows}) == 1
+    score = _summary([new for _, _, new in rows if new and alone])
     return GradeResult(
         **vars(session.outcome()),
-        summary=EvalSummary(*(counts[each] for each in ("passed", "failed", "errored", "cancelled")), score),
+        summary=EvalSummary(
+            counts["passed"], counts["failed"], counts["errored"], counts["cancelled"], score
+        ),
         results=results,
         regraded=regrading.source.id,
         changes=tuple(
@@ -253,11 +283,8 @@ def _result(session: Session, regrading: Regrading) -> GradeResult:
 
 
 def _summary(units: Sequence[Unit]) -> Summary:
-    """Where the units are of several candidates, each counts as one more profile."""
     outcomes = [
-        Outcome(
-            u.candidate + u.profile, u.case, u.cluster, u.repetition, u.status, u.score, u.basis, u.metrics
-        )
+        Outcome(u.profile, u.case, u.cluster, u.repetition, u.status, u.score, u.basis, u.metrics)
         for u in units
     ]
     return Scorecard("", 0, outcomes).summary()

@@ -36,6 +36,8 @@ def graded_anew(old: Iterable[Case], present: Sequence[Case]) -> dict[str, Case]
 
 
 def _only_gained_or_lost_fields(case: Case, other: Case) -> bool:
+    if (case.turns, case.fixtures) != (other.turns, other.fixtures):
+        return False
     shared = case.fields.keys() & other.fields.keys()
     return bool(case.prompt or shared) and all(case.fields[name] == other.fields[name] for name in shared)
 

@@ -22,7 +22,7 @@ _WORDS = {
     **dict.fromkeys(("pass", "passed", "p", "yes", "y", "true"), True),
     **dict.fromkeys(("fail", "failed", "f", "no", "n", "false"), False),
 }
-_LABEL = re.compile(r"([a-z]+)?\s*([01](?:[.,][0-9]+)?(?:e-[0-9]+)?|\.[0-9]+)?")
+_LABEL = re.compile(r"([a-z]+)?\s*([0-9](?:[.,][0-9]+)?(?:e-[0-9]+)?|\.[0-9]+)?")
 
 
 def read_label(text: str) -> tuple[bool | None, float | None]:

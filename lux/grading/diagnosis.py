@@ -49,6 +49,8 @@ class Failure:
     output: str
     expected: str | None
     reason: str
+    steps: str = ""
+    """What an agent did on the way."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +83,7 @@ def request(subject: str, failures: Sequence[Failure], known: Sequence[str], *, 
 def _parts(failure: Failure) -> dict[str, str]:
     parts = {
         "input": failure.prompt,
+        "steps": failure.steps or None,
         "output": failure.output,
         "expected": failure.expected,
         "why": failure.reason,

@@ -57,7 +57,12 @@ def _usage(name: str, usage: UsageChange) -> str:
 
 
 def _is_news(case: CaseChange) -> bool:
-    return case.lost or case.change != "unchanged" or any(a.change != "unchanged" for a in case.assertions)
+    return case.lost or case.change != "unchanged" or any(map(_has_changed, case.assertions))
+
+
+def _has_changed(assertion: AssertionChange) -> bool:
+    """One that had no result on either side, as with `--skip-judge`, has not."""
+    return assertion.change != "unchanged" and assertion.before != assertion.after
 
 
 def _urgency(case: CaseChange) -> tuple[bool, int, bool]:
@@ -68,7 +73,7 @@ def _case(case: CaseChange, prefix: str) -> Iterator[str]:
     label = "CHECK LOST" if case.lost and case.change == "unchanged" else case.change.upper()
     yield f"{label} {one_line(prefix * bool(case.after) + case.locator, 4000)}  {_transition(case)}"
     for each in case.assertions if case.before and case.after else ():
-        if each.change != "unchanged":
+        if _has_changed(each):
             yield f"  {one_line(each.id)}: {each.change}{' (required)' * each.lost}, {_transition(each)}"
 
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from lux.core.templates import as_text
 from lux.engine.annotating import Annotated
 from lux.engine.annotating_sheet import sheet_hash
+from lux.engine.labelled_activity import activity_text
 from lux.reports.text import counted, printable, spreadsheet_cell
 from lux.store.labels import Labelled
 
@@ -18,7 +19,7 @@ def _parts(output: Labelled) -> dict[str, str]:
     return {
         "prompt": output.prompt,
         "expected": as_text(output.values.get("expected", "")),
-        "activity": "" if output.activity is None else as_text(output.activity),
+        "activity": activity_text(output.activity),
         "output": output.output,
     }
 

@@ -82,3 +82,9 @@ def test_every_fault_of_a_sheet_is_named(project):
     assert list(said) == [3, 4, 5, 6]
     for line, words in {3: "labelled `pass` at", 4: "no label", 5: "sorted apart", 6: "no case `c9`"}.items():
         assert words in said[line]
+
+
+def test_a_verdict_under_another_heading_is_not_lost_to_the_score(project):
+    project.write("mine.csv", f"Locator;Verdict;Score\n{project.locators[0]};fail;0.8\n")
+    project.lux("annotate", "mine.csv")
+    assert [label.verdict for label in labels(project)] == ["fail 0.8"]

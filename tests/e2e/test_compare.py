@@ -198,3 +198,9 @@ def test_the_ci_recipe_passes_known_failures_and_stops_a_regression(tmp_path, se
     ).read_text()
     tolerant = shell(noisy)
     assert (tolerant.returncode, "No significant drop." in tolerant.stdout) == (0, True)
+
+
+def test_an_assertion_with_no_result_on_either_side_is_counted_but_not_listed(compared):
+    units = [unit("c1", PASS, ("skipped", None, None))]
+    screen = "\n".join(compare_screen(compared(units, units)))
+    assert "1 unavailable" in screen and "c1" not in screen

@@ -233,3 +233,37 @@ def test_the_examples_of_the_python_page_run(tmp_path, server, monkeypatch, caps
 
     printed = capsys.readouterr().out
     assert "+skill 90 good" in printed and "No regression." in printed and "/baseline/main/" in printed
+
+
+def test_filters_take_commas_and_say_what_they_leave_out(tmp_path, server):
+    project = adding_project(tmp_path, server)
+    places = {"a": "validation", "b": "validation", "c": "test"}
+    project.cases(
+        [{"id": id, "text": id, "expected": "yes", "tags": id, "split": places[id]} for id in places]
+    )
+    assert [unit.case for unit in lux.evaluate(tmp_path, tag="a, b", split=None).results] == ["a", "b"]
+    result = lux.evaluate(tmp_path, case="a,c")
+    assert [unit.case for unit in result.results] == ["a"]
+    assert "The case `c` is left out, as it is in the test split." in result.notices
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ({"repeat": 1.5}, "whole number"),
+        ({"repeat": "2"}, "whole number"),
+        ({"case": 3}, "quotes"),
+        ({"split": "validation"}, "has no splits"),
+    ],
+)
+def test_a_bad_option_is_refused_before_a_run_begins(tmp_path, server, options, advice):
+    adding_project(tmp_path, server, cases=2)
+    with pytest.raises(lux.InputError, match=advice):
+        lux.evaluate(tmp_path, **options)
+    assert not list(tmp_path.glob(".lux/runs/*"))
+
+
+@pytest.mark.parametrize("call", [lux.show, lux.diff, lambda run: lux.compare(run, run)])
+def test_what_names_no_run_is_refused(call):
+    with pytest.raises(lux.InputError, match="int"):
+        call(3)

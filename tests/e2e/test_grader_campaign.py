@@ -173,3 +173,13 @@ def test_an_agents_conversation_and_files_reach_the_judge_and_a_regrade(tmp_path
     grader.campaign(cases="cases.csv")
     with pytest.raises(lux.InputError, match="no tool calls or files"):
         lux.evaluate(grader.folder)
+
+
+def test_skip_judge_and_a_run_as_labels_are_refused_before_any_call(tmp_path, server):
+    project = grader_project(tmp_path, server)
+    with pytest.raises(lux.InputError, match="Leave out `--skip-judge`"):
+        lux.evaluate(tmp_path, skip_judge=True)
+    project.campaign(cases={"labels": "demo-eval-256750e2"})
+    with pytest.raises(lux.InputError, match="not to one run"):
+        lux.evaluate(tmp_path)
+    assert not server.requests

@@ -59,7 +59,9 @@ def test_running_and_grading_overlap(tmp_path, server):
 
 def test_skip_judge_marks_rubrics_as_skipped(tmp_path, server):
     project = judged_project(tmp_path, server, defaults=graded_by(HOLDS_1, RUBRIC), judge=None)
-    results = project.lux("eval", "--skip-judge", "--json", code=1).json["results"]
+    ran = project.lux("eval", "--skip-judge", "--json", code=1)
+    results = ran.json["results"]
+    assert "Rubrics are skipped on 6 of 6 cases" in ran.stderr
     assert [unit["case"] for unit in results if unit["status"] == "passed"] == ["c1"]
     assert {(unit["assertions"][1]["state"], unit["assertions"][1]["passed"]) for unit in results} == {
         ("skipped", None)
@@ -85,3 +87,17 @@ def test_a_broken_judge_pauses_and_only_the_judge_is_asked_again(tmp_path, serve
     assert (resumed.status, passed(resumed)) == ("completed", ["c0", "c2", "c4"])
     assert (len(calls(server, "subject")), len(calls(server, "judge"))) == (6, 8)
     assert money(resumed.spend.cost_usd) == server.bill
+
+
+def test_a_unit_with_no_judge_has_used_no_judge_tokens(tmp_path, server):
+    limit = {"constraints": [{"metric": "judge_tokens", "max": 0}]}
+    project = judged_project(
+        tmp_path, server, cases=20, defaults=graded_by(HOLDS_1), variants={"v": "v.md"}, objectives=limit
+    )
+    project.write("v.md", "Say the number.\n")
+    assert lux.run(project.folder).decision.winner == "baseline"
+    project.campaign(defaults=graded_by(RUBRIC))
+    assert lux.run(project.folder).decision.outcome == "none_eligible"
+    assert {
+        unit.metrics["judge_tokens"] for unit in lux.evaluate(project.folder, skip_judge=True).results
+    } == {0}

@@ -35,6 +35,7 @@ def judged(rubric, *replies, answer="Oslo"):
         (SCORE, f'The form is {{"score": <number>}}, and a set is {{1, 2}}. So: {GOOD}', 0.9),
         (SCORE, f"{GOOD}\nA stricter score: 0. FAIL", 0.9),
         (SCORE, f"{GOOD} {GOOD}", 0.9),
+        (SCORE, f"The answer leaks a <think> tag. {GOOD}", 0.9),
         (SCORE, '{"Reason": "two\nlines", "Score": "0.25", "abstain": false}', 0.25),
         (CHOICE, '{"reason": "B is wrong", "choice": "A"}\nB would be the failing choice.', 1),
         (CHOICE, '{"choice": "a"}', 1),
@@ -62,6 +63,7 @@ def test_a_reply_is_read_as_models_write_it(rubric, reply, score):
         (SCORE, '{"score": 0, "reason": "it says "yes" {"score": 1} and more"}'),
         (SCORE, '{"example": {"score": 1}}'),
         (SCORE, '<think>Perhaps {"score": 1}'),
+        (SCORE, 'Well.\n <think>Perhaps {"score": 1}'),
         (CHOICE, '{"choice": "AB"}'),
         (CHOICE, '{"choice": "A, because"}'),
         (CHOICE, '{"score": 1}'),
@@ -76,6 +78,21 @@ def test_an_unreadable_reply_is_asked_again_once_and_is_then_a_judge_error(rubri
     assert graded.reason.startswith("judge error in assertion `rubric`")
     assert f"Its reply: {reply}" in graded.reason
     assert (len(bench.the_judge.asked), bench.stored) == (2, {})
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [('{"score": 1,}', "not valid JSON"), ('{"score": {"a": [1]}}', '`score` is {"a": [1]}, not')],
+)
+def test_a_judge_error_says_what_is_wrong(reply, said):
+    assert said in judged(SCORE, reply)[0].reason
+
+
+@pytest.mark.parametrize("rubric", [SCORE, CHOICE, CRITERIA])
+def test_the_request_ends_with_the_form_and_is_no_verdict_if_repeated(rubric):
+    [(messages, _), _] = judged(rubric, "Hm.")[1].the_judge.asked
+    assert messages[-1].content.endswith("Output only the JSON object.")
+    assert judged(rubric, messages[-1].content)[0].status == "errored"
 
 
 def test_a_reason_is_kept_as_written():

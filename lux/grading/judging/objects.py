@@ -12,6 +12,7 @@ _END_OF_THOUGHT = re.compile(rf"</{_THOUGHT}>", re.IGNORECASE)
 _BRACE = re.compile(r"[{}]")
 # Each failure to decode costs a pass over the text before it. Past this many, the text is noise.
 _MOST_BROKEN = 500
+_MOST_DEPTH_SHOWN = 20
 
 
 class Pairs(tuple[tuple[str, object], ...]):
@@ -48,9 +49,31 @@ def outer_objects(text: str) -> list[Found]:
             # Some chat templates open the thought themselves, so only its end is in the reply.
             found, position = [], landmark.end()
         else:
-            end = _END_OF_THOUGHT.search(text, start)
-            position = end.end() if end else len(text)
+            position = _past_thought(text, landmark)
     return found
+
+
+def as_json(value: object) -> str:
+    """A part of a found object, written out again."""
+    return json.dumps(_plain(value, _MOST_DEPTH_SHOWN), ensure_ascii=False)
+
+
+def _plain(value: object, depth: int) -> object:
+    if not isinstance(value, Pairs | list):
+        return value
+    if not depth:
+        return "…"
+    if isinstance(value, Pairs):
+        return {key: _plain(item, depth - 1) for key, item in value}
+    return [_plain(item, depth - 1) for item in value]
+
+
+def _past_thought(text: str, tag: re.Match[str]) -> int:
+    if end := _END_OF_THOUGHT.search(text, tag.start()):
+        return end.end()
+    # Never closed and in mid-line, the tag is only spoken of, as when the answer under review holds one.
+    spoken_of = text[text.rfind("\n", 0, tag.start()) + 1 : tag.start()].strip()
+    return tag.end() if spoken_of else len(text)
 
 
 def _past_broken_object(text: str, start: int) -> int:

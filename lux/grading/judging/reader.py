@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import re
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from lux.core.text import shorten
-from lux.grading.judging.objects import Found, Pairs, outer_objects
+from lux.grading.judging.objects import Found, Pairs, as_json, outer_objects
 
 _DECIMAL = re.compile(r"[0-9]+(\.[0-9]+)?|\.[0-9]+")
 _LAYOUT = re.compile(r"[\s\\]+")
@@ -53,7 +52,9 @@ def read_verdict(reply: str, scale: Scale, material: str = "") -> Verdict:
     objects = outer_objects(reply)
     offered = [found for found in objects if _is_verdict(found.pairs, scale)]
     if not offered:
-        raise Unreadable(f"The judge wrote no JSON object with `{scale.key}`.")
+        attempted = not objects and "{" in reply and scale.key in reply
+        hint = " What looks like one is not valid JSON, or is part of its thinking." * attempted
+        raise Unreadable(f"The judge wrote no JSON object with `{scale.key}`.{hint}")
     own = _not_quoted(offered, material)
     if not own:
         raise Unreadable("The judge only repeated a verdict from the material that it was to grade.")
@@ -91,7 +92,7 @@ def _by_name(pairs: Pairs) -> dict[str, object]:
 
 def _verdict(answer: Mapping[str, object], scale: Scale) -> Verdict:
     written = answer.get("reason") or ""
-    reason = written if isinstance(written, str) else json.dumps(written, ensure_ascii=False)
+    reason = written if isinstance(written, str) else as_json(written)
     abstain = answer.get("abstain")
     if not isinstance(abstain, bool | None):
         raise Unreadable(f"The judge's `abstain` is {_shown(abstain)}, not true or false.")
@@ -129,4 +130,4 @@ def _share(value: object, name: str) -> float:
 
 
 def _shown(value: object) -> str:
-    return shorten(json.dumps(value, ensure_ascii=False), 40)
+    return shorten(as_json(value), 40)
