@@ -74,6 +74,20 @@ def _dispatch(output: Output) -> int:
     except Exception as error:
         from lux.core.errors import LuxError
 
-        if not isinstance(error, LuxError):
+        if isinstance(error, BrokenPipeError):
             raise
+        if not isinstance(error, LuxError):
+            return _own_fault(output, error)
         return output.fail(error.code, str(error), error.exit_code)
+
+
+def _own_fault(output: Output, error: Exception) -> int:
+    """Python would exit with 1, which a script reads as a failed check."""
+    import traceback
+
+    from lux.core.secrets import redact
+    from lux.reports.text import printable
+
+    click.echo(printable(redact("".join(traceback.format_exception(error)))), err=True)
+    message = f"lux itself failed ({type(error).__name__}). Please report it, with the lines on stderr."
+    return output.fail("fault", message, os.EX_SOFTWARE)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from lux.cases.case import SPLITS, Case, Split
+from lux.engine.evidence import Evidence
 from lux.engine.forecast import BYTES_A_TOKEN, Forecast, Load, model_load
-from lux.engine.session import Session
-from lux.ledger.totals import CAP_OF_ROLE, Tally
+from lux.engine.rig import Rig
+from lux.ledger.totals import CAP_OF_ROLE, Caps, Tally, Totals
 from lux.models.model import Model
 from lux.spec.cli_agents import CliProfile
 from lux.store.rows import Result
@@ -30,15 +31,25 @@ class Allowance:
 
 
 class Pacer:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._inputs = session.inputs
-        self._totals = session.ledger.totals
-        self._evidence = session.evaluator.evidence
-        self._forecast = Forecast(session.rig)
-        self._role = next(iter(session.rig.drivers.values())).role
+    def __init__(
+        self, rig: Rig, run: str, totals: Totals, evidence: Evidence, seconds_used: Callable[[], float]
+    ) -> None:
+        self._rig = rig
+        self._inputs = rig.inputs
+        self._run = run
+        self._totals = totals
+        self._evidence = evidence
+        self._seconds_used = seconds_used
+        self._forecast = Forecast(rig)
+        self._role = next(iter(rig.drivers.values())).role
         self._candidates = {candidate.hash: candidate for candidate in self._inputs.written}
         self._reused_proposals: dict[str, Result] = {}
+        self.growth_to_come = 0
+        """The bytes that later optimisers will add to the finalists, which then cost more to confirm."""
+
+    @property
+    def caps(self) -> Caps:
+        return self._totals.caps
 
     def track(self, candidate: Candidate) -> None:
         self._candidates[candidate.hash] = candidate
@@ -50,7 +61,7 @@ class Pacer:
         """What a search may spend on train cases and proposals."""
         if not self._totals.caps:
             return Allowance(math.inf, math.inf, 0)
-        spare = self.spare(self.must_do(like), like)
+        spare = self.spare(self.must_do(like, self.growth_to_come), like, self.growth_to_come)
         case = self.case(like) * self._inputs.repetitions("train")
         cases, binding = _times(spare, case)
         if proposer is None:
@@ -67,13 +78,14 @@ class Pacer:
             return self._inputs.split(self._inputs.ranking_split)[:_ENOUGH_SEEN]
         return []
 
-    def must_do(self, like: Candidate) -> Load:
+    def must_do(self, like: Candidate, added_bytes: int = 0) -> Load:
         """Validating the user's candidates and the finalists, and then the gate."""
         split = self._inputs.ranking_split
         load = sum(
-            (self._to_finish(candidate, split) for candidate in self._inputs.written), self._gate(like)
+            (self._to_finish(candidate, split) for candidate in self._inputs.written),
+            self._gate(like, added_bytes),
         )
-        return load + self.case(like) * self._size(split) * self._inputs.spec.promotion.top_k
+        return load + self.case(like, added_bytes) * self._size(split) * self._inputs.spec.promotion.top_k
 
     def affordable(
         self, picks: Sequence[Candidate], others: Sequence[Candidate], upto: int
@@ -91,25 +103,29 @@ class Pacer:
                 return list(picks[:count])
         return list(picks)
 
-    def spare(self, load: Load, like: Candidate, *, count_reuse: bool = True) -> dict[str, float]:
+    def spare(
+        self, load: Load, like: Candidate, added_bytes: int = 0, *, count_reuse: bool = True
+    ) -> dict[str, float]:
         """What is left of each cap after `load`, and after room for the last call's reservation.
 
         Reused work counts as spent, so that a search takes the same course whatever the store holds.
         """
         totals = self._totals
         used = Load({cap: float(amount) for cap, amount in totals.used.items()})
-        used = used.but(max_wall_time=float(totals.seconds_at(self._session.ledger.now())))
-        worst = self._forecast.case(like, worst=True)
+        used = used.but(max_wall_time=self._seconds_used())
+        worst = self._forecast.case(like, added_bytes, worst=True)
         used += load + Load({cap: worst[cap] for cap in ("max_cost_usd", "max_tokens")})
         if count_reuse:
             used += self._reused()
         return {cap: float(limit) - used[cap] + 1e-12 for cap, limit in totals.caps.items()}
 
-    def case(self, like: Candidate) -> Load:
+    def case(self, like: Candidate, added_bytes: int = 0) -> Load:
         """One case, once on every profile: the forecast, corrected by what this run has seen."""
-        profiles = len(self._session.rig.drivers)
+        profiles = len(self._rig.drivers)
         judging = self._forecast.judging
         load = self._subject(like)
+        if added_bytes:
+            load += self._forecast.subject(like, added_bytes) + self._forecast.subject(like) * -1
         if judged := judging["max_judge_calls"]:
             load += self._seen_call("judge", judging * (1 / judged)) * (judged * _REASKED * profiles)
         ran = self._totals.by_role.get(self._role, Tally()).calls
@@ -139,7 +155,7 @@ class Pacer:
             return prior
         nearest = min(measured, key=lambda c: (abs(c.size - like.size), -self._count(c), c.hash))
         units = [u for split in SPLITS for u in self._evidence.of(nearest, split).values() if u.source]
-        profiles, base = len(self._session.rig.drivers), self._forecast.subject(nearest)
+        profiles, base = len(self._rig.drivers), self._forecast.subject(nearest)
         seen = (
             {"max_unpriced_calls": fmean("cost_usd" not in u.metrics for u in units) * profiles}
             if units
@@ -156,7 +172,7 @@ class Pacer:
         return sum(len(self._evidence.of(candidate, split)) for split in SPLITS)
 
     def _reused(self) -> Load:
-        units = [unit for unit in self._evidence if unit.source not in (None, self._session.run.id)]
+        units = [unit for unit in self._evidence if unit.source not in (None, self._run)]
         proposals = self._reused_proposals.values()
         costs = [*(u.metrics.get("cost_usd", 0) for u in units), *(float(p.cost or 0) for p in proposals)]
         tokens = [
@@ -170,8 +186,8 @@ class Pacer:
         }
         return Load({**calls, "max_cost_usd": math.fsum(costs), "max_tokens": math.fsum(tokens)})
 
-    def _gate(self, like: Candidate) -> Load:
-        finalists = self.case(like) * self._size("test") * self._inputs.spec.promotion.top_k
+    def _gate(self, like: Candidate, added_bytes: int = 0) -> Load:
+        finalists = self.case(like, added_bytes) * self._size("test") * self._inputs.spec.promotion.top_k
         return finalists + self._to_finish(self._inputs.baseline, "test")
 
     def _to_finish(self, candidate: Candidate, split: Split) -> Load:
@@ -182,7 +198,7 @@ class Pacer:
 
     def _done(self, candidate: Candidate, split: Split) -> float:
         done = sum(unit.status != "errored" for unit in self._evidence.of(candidate, split).values())
-        return done / len(self._session.rig.drivers)
+        return done / len(self._rig.drivers)
 
 
 def _with_margins(load: Load) -> Load:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import cast
 
+from lux.core.errors import Paused
 from lux.core.plain import to_json
 from lux.engine.findings import Finalists, Findings, last_round, rank_entrants
 from lux.engine.looks import look_number, record_look
 from lux.engine.pacing import Pacer
 from lux.engine.planning import expected_units
-from lux.engine.searching import Searched, check_budget, outlooks, search
+from lux.engine.searching import Searched, budget_shortfall, outlooks, search
 from lux.engine.session import Session
 from lux.engine.workbench import Roster
 from lux.search.decision import decide
@@ -29,7 +30,9 @@ class Procedure:
         self._inputs = session.inputs
         self._ledger = session.ledger
         self._evaluator = session.evaluator
-        self._pacer = Pacer(session)
+        self._pacer = Pacer(
+            session.rig, session.run.id, self._ledger.totals, self._evaluator.evidence, self._seconds_used
+        )
         self._roster = Roster(session, self._pacer)
         self._outlooks = outlooks(session.rig)
         self._units = expected_units(self._inputs, self._outlooks)
@@ -51,7 +54,7 @@ class Procedure:
         }
 
     def extend(self) -> None:
-        """Begin another round, if the last one is decided and the budget allows a search."""
+        """Begin another round, if the last one is decided."""
         if self._ledger.recall("decision", str(self._round)) is not None:
             self._round = self._evaluator.round = self._round + 1
 
@@ -61,16 +64,29 @@ class Procedure:
             return cast(Searched, recorded)
         earlier = cast(Searched | None, self._ledger.recall("search", str(self._round - 1)))
         start = next(iter(self._earlier_best()), self._inputs.baseline)
+        before = earlier["candidates"] if earlier else 0
         if self._ledger.recall("round", name) is None:
             if self._outlooks and (pilot := self._pacer.pilot()):
                 await self._evaluator.evaluate([self._inputs.baseline], pilot)
-            check_budget(self._session, self._pacer, self._outlooks, start)
+            self._check_budget(start, before)
             self._ledger.decide("round", name, lambda: {"start": start.id})
         if self._outlooks:
             self._enter("search", "search", "validation", "test")
-        before = earlier["candidates"] if earlier else 0
         searched = await search(self._session, self._pacer, self._roster, self._round, start, before)
         return self._ledger.decide("search", name, lambda: searched)
+
+    def _check_budget(self, start: Candidate, candidates: int) -> None:
+        """A round that cannot search would only use up a look at the test cases."""
+        short = budget_shortfall(self._session.rig, self._pacer, self._outlooks, start)
+        if self._round and candidates >= self._inputs.spec.budget.max_candidates:
+            full = f"No more candidates may be tried. Raise `budget.max_candidates` above {candidates}."
+            short = f"{short} {full}" if short else full
+        if short:
+            again = " Then use `lux run --extend` again. Until then, the last decision stands."
+            raise Paused("budget", short + again * bool(self._round))
+
+    def _seconds_used(self) -> float:
+        return float(self._ledger.totals.seconds_at(self._ledger.now()))
 
     def _earlier_best(self) -> list[Candidate]:
         """The last round's finalists, which the next one starts from and must beat."""

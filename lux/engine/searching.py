@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from decimal import ROUND_CEILING, Context
 from typing import TypedDict
 
-from lux.core.errors import Paused, Problems
+from lux.core.errors import Problems
 from lux.core.money import dollars
 from lux.engine.forecast import Load
 from lux.engine.pacing import Pacer
@@ -53,8 +53,9 @@ async def search(
     """`before` is the number of candidates that earlier rounds evaluated."""
     shortlist: list[str] = []
     stop_reason = None
-    stages = session.rig.stages
+    stages, sizes = session.rig.stages, outlooks(session.rig)
     for index, stage in enumerate(stages):
+        pacer.growth_to_come = sum(later.least.added_bytes for later in sizes[index + 1 :])
         bench = TrainBench(
             session, pacer, roster, Turn(stage, f"{round}.{index}", len(stages) - index, before)
         )
@@ -66,30 +67,32 @@ async def search(
     return {"shortlist": list(dict.fromkeys(shortlist)), "stop_reason": stop_reason, "candidates": before}
 
 
-def check_budget(session: Session, pacer: Pacer, outlooks: Sequence[Outlook], start: Candidate) -> None:
-    """Pause before a search that the budget could not take far enough to be worth its cost."""
-    caps = session.ledger.totals.caps
+def budget_shortfall(rig: Rig, pacer: Pacer, outlooks: Sequence[Outlook], start: Candidate) -> str | None:
+    """Why the budget could not take a search far enough to be worth its cost."""
+    caps = pacer.caps
     if not caps or not outlooks:
-        return
+        return None
 
-    def spare(works: Sequence[Work]) -> dict[str, float]:
-        load = pacer.must_do(start)
-        for stage, work in zip(session.rig.stages, works, strict=True):
-            load += pacer.case(start) * work.cases * session.inputs.repetitions("train")
+    def spare(works: Sequence[Work], *, duels: bool) -> dict[str, float]:
+        # The finalists are longer than the start: with examples, many times so.
+        added = max(rig.inputs.baseline.size + sum(work.added_bytes for work in works) - start.size, 0)
+        load = pacer.must_do(start, added)
+        for stage, work in zip(rig.stages, works, strict=True):
+            load += pacer.case(start, added if duels else 0) * work.cases * rig.inputs.repetitions("train")
             load += pacer.proposal(stage.proposer, start) * work.proposals if stage.proposer else Load()
-        return pacer.spare(load, start, count_reuse=False)
+        return pacer.spare(load, start, added, count_reuse=False)
 
-    least, usual = spare([each.least for each in outlooks]), spare([each.expected for each in outlooks])
+    least = spare([each.least for each in outlooks], duels=False)
+    usual = spare([each.expected for each in outlooks], duels=True)
     advice = [
         f"Raise `budget.{cap}` to at least {cap_amount(cap, float(caps[cap]) - left)}"
         f" (a full search takes about {cap_amount(cap, float(caps[cap]) - min(usual[cap], left))})."
         for cap, left in least.items()
         if left < 0
     ]
-    if advice:
-        raise Paused(
-            "budget", f"The budget is too small for a search, its validation and the gate. {' '.join(advice)}"
-        )
+    if not advice:
+        return None
+    return f"The budget is too small for a search, its validation and the gate. {' '.join(advice)}"
 
 
 def cap_amount(cap: str, amount: float) -> str:

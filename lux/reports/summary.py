@@ -77,7 +77,7 @@ def run_screen(result: RunResult) -> Iterator[str]:
     decision = result.decision if result.status == "completed" else None
     if decision:
         yield _headline(decision)
-        yield from wrapped(decision.reason)
+        yield from wrapped(decision.reason.removeprefix(_headline(decision)).lstrip())
     else:
         yield from _unfinished(result)
     if scored := [candidate for candidate in result.candidates if candidate.scores]:
@@ -166,7 +166,8 @@ def _next_steps(result: RunResult, decision: Decision | None) -> Iterator[str]:
     name = run_name(result.run_dir)
     steps = []
     if decision is None:
-        steps.append(("Go on", f"lux resume {name}"))
+        # With a decision, it is `--extend` that could not begin, and resuming would not search.
+        steps.append(("Keep the last decision" if result.decision else "Go on", f"lux resume {name}"))
     elif decision.outcome == "promoted":
         steps.append(("See the change", f"lux diff {name}"))
         steps.append(("Write it to your files", f"lux apply {name}"))

@@ -1,6 +1,7 @@
 """`lux run` and its neighbours, through the installed command and a server that keeps its own bill."""
 
 import asyncio
+import json
 import os
 import pty
 import subprocess
@@ -9,6 +10,8 @@ import jsonschema
 import pytest
 
 import lux
+from lux.cli import group
+from lux.cli.output import Output
 from tests.support.project import Project, adder, adding_project, money, sums
 from tests.support.server import BillingServer
 
@@ -265,3 +268,26 @@ def test_python_callers_get_typed_results_inside_a_running_loop(tmp_path, server
     assert (blocking.decision.outcome, awaited.units.run) == ("promoted", 0)
     with pytest.raises(lux.LuxError, match="Did you mean `fresh`"):
         lux.run(tmp_path, frsh=True)
+
+
+def test_a_fault_of_luxs_own_is_json_and_no_failed_check(monkeypatch, capfd):
+    def broken(**_):
+        raise KeyError("sk-a-very-secret-key-123456")
+
+    monkeypatch.setenv("SOME_API_KEY", "sk-a-very-secret-key-123456")
+    monkeypatch.setattr(group.group, "main", broken)
+
+    assert group._dispatch(Output(as_json=True)) == 70
+
+    stdout, stderr = capfd.readouterr()
+    assert json.loads(stdout)["error"]["code"] == "fault"
+    assert "KeyError" in stderr and "very-secret" not in stdout + stderr
+
+
+def test_python_callers_can_list_the_names_and_pass_none_for_no_filter(tmp_path, server):
+    adding_project(tmp_path, server, cases=2)
+
+    assert set(lux.__all__) <= set(dir(lux))
+    assert len(lux.evaluate(tmp_path, split=None, tag=None).results) == 2
+    with pytest.raises(lux.InputError, match="not a NoneType"):
+        lux.audit(None)

@@ -1,6 +1,8 @@
 """Ranking, racing, the gate and the plan, on whole campaigns."""
 
+import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -20,6 +22,12 @@ def server():
 
 def by_id(result):
     return {candidate.id: candidate for candidate in result.candidates}
+
+
+def helped_by_examples(request):
+    number = int(request.user.split()[0])
+    right = random.Random(str(request.messages)).random() < (0.7 if len(request.messages) > 2 else 0.2)
+    return str(number + right)
 
 
 def halves(count):
@@ -228,11 +236,6 @@ def test_the_plan_follows_the_optimisers_settings_and_no_run_passes_it(tmp_path,
 
 @pytest.mark.parametrize("budget", [{"max_calls": 330}, {"max_cost_usd": 0.03}, {"max_tokens": 9000}])
 def test_a_search_ends_in_time_to_pay_for_validation_and_the_gate(tmp_path, server, budget):
-    def helped_by_examples(request):
-        number = int(request.user.split()[0])
-        right = random.Random(str(request.messages)).random() < (0.7 if len(request.messages) > 2 else 0.2)
-        return str(number + right)
-
     server.answer = helped_by_examples
     adding_project(tmp_path, server, cases=150, optimizer="demos", budget=budget)
 
@@ -245,3 +248,79 @@ def test_a_search_ends_in_time_to_pay_for_validation_and_the_gate(tmp_path, serv
 def test_the_example_campaigns_run_with_no_key(tmp_path, name, winner):
     decision = lux.run(CAMPAIGNS / "selection" / f"{name}.yaml", state_dir=tmp_path).decision
     assert (decision.outcome, decision.winner) == ("promoted", winner)
+
+
+@pytest.mark.parametrize(
+    ("cap", "optimizer"), [("max_tokens", "demos"), ("max_cost_usd", ["reflective", "demos"])]
+)
+def test_the_least_budget_advised_pays_for_finalists_with_examples(tmp_path, server, cap, optimizer):
+    def answer(request):
+        is_case = request.user[0].isdigit()
+        return helped_by_examples(request) if is_case else f"```\nskill {len(request.user)}\n```"
+
+    server.answer = answer
+    project = adding_project(tmp_path, server, optimizer=optimizer, budget={cap: 0})
+    project.cases([row | {"text": row["text"] + " please" * 40} for row in sums(60)])
+    plan, paused = lux.plan(tmp_path), lux.run(tmp_path)
+    assert f"The run will pause at once. {paused.message}" in plan.notices
+
+    least = re.search(r"at least \$?([\d.]+)", paused.message)[1]
+    project.campaign(budget={cap: json.loads(least)})
+
+    assert not any("pause" in notice for notice in lux.plan(tmp_path).notices)
+    result = lux.run(tmp_path)
+    assert (result.status, result.decision.gain.n) == ("completed", plan.cases["test"])
+
+
+def test_a_cap_on_calls_also_bounds_the_plans_dollars(tmp_path, server):
+    project = adding_project(tmp_path, server, cases=40, variants={"good": 90})
+    whole = lux.plan(tmp_path)
+    project.campaign(budget={"max_calls": whole.calls.max // 10})
+
+    most = lux.plan(tmp_path).cost_usd.max
+
+    assert lux.run(tmp_path).spend.cost_usd <= most < whole.cost_usd.max / 9
+
+
+def test_the_plan_allows_for_earlier_looks(tmp_path, server):
+    adding_project(tmp_path, server, cases=60, variants={"a": 80, "b": 90})
+    first = lux.plan(tmp_path)
+    lux.evaluate(tmp_path, candidate="a", split="test")
+
+    second = lux.plan(tmp_path)
+
+    assert second.detectable_gain > first.detectable_gain
+    assert any("look 2" in notice for notice in second.notices)
+
+
+def test_a_test_split_that_can_show_no_worse_is_not_called_small(tmp_path, server):
+    adding_project(tmp_path, server, cases=40, variants={"a": 80}, promotion={"min_gain": -0.5})
+    plan = lux.plan(tmp_path)
+    assert plan.detectable_gain < 0 and plan.notices == ()
+
+
+def test_the_plan_knows_that_a_new_variant_does_not_pay_for_the_search_again(tmp_path, server):
+    server.answer = helped_by_examples
+    keys = {"cases": 60, "optimizer": "demos", "budget": {"max_candidates": 3}, "racing": False}
+    adding_project(tmp_path, server, **keys)
+    paid = lux.run(tmp_path).spend.calls
+    adding_project(tmp_path, server, variants={"new": 0}, **keys)
+
+    plan = lux.plan(tmp_path)
+
+    assert (plan.calls.reusable, plan.calls.expected) == (paid, plan.cases["validation"] + plan.cases["test"])
+    assert lux.run(tmp_path).spend.calls == plan.cases["validation"]
+
+
+def test_extending_with_no_candidate_left_uses_up_no_look(tmp_path, server):
+    server.answer = helped_by_examples
+    project = adding_project(tmp_path, server, cases=60, optimizer="demos", budget={"max_candidates": 1})
+    first = lux.run(tmp_path)
+
+    screen = " ".join(project.lux("run", "--extend", code=3).stdout.split())
+
+    assert "Raise `budget.max_candidates` above 1. Then use `lux run --extend` again." in screen
+    assert "Keep the last decision: lux resume" in screen
+    assert lux.plan(tmp_path).calls.max == 0
+    assert lux.resume(tmp_path).decision == first.decision
+    assert lux.audit(tmp_path).ok
