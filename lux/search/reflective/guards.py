@@ -21,7 +21,7 @@ _FORMAT_FIELD = re.compile(r"(?<!\{)\{(\w+)\}(?!\})")
 _ELISION = re.compile(
     r"^[ \t#/*-]*(?:[\[(<…]|\.\.\.)[^\n]{0,40}"
     r"\b(?:rest|remainder|existing|previous|original|same|other)\b[^\n]{0,60}"
-    r"\b(?:unchanged|as before|as above|the same|omitted|here)\b\W*$",
+    r"\b(?:unchanged|as before|as above|the same|omitted|(?:content|prompt|instructions) here)\W*$",
     re.IGNORECASE | re.MULTILINE,
 )
 

@@ -66,6 +66,8 @@ def _is_unfenced_file(text: str, old: str, bare: bool) -> bool:
     opening = _opening(old)
     if not opening or opening.startswith(("```", "~~~")) or not _opening(text).startswith(opening):
         return False
+    if "```" in text and _opening(text) != opening:
+        return False  # Prose that happens to begin with the same words.
     return text.count(opening) <= old.count(opening)
 
 

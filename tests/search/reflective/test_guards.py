@@ -70,6 +70,7 @@ def test_a_bad_rewrite_is_rejected_with_its_reason(old, new, reason):
         (f"Example: {QUESTION}", f"Route it.\nExample: {QUESTION}"),
         ("Route it.", f"Each input begins: {FRAME}"),
         ("Route it.", "A late parcel is delivery. A card charged twice is payment."),
+        ("Route it.", "Reply so:\n<the original question here>"),
         ("Route it.", "Leave the rest of the text unchanged."),
     ],
 )

@@ -31,6 +31,7 @@ def edit(old, new):
     [
         f"```\n{NEW}\n```",
         f"Here you go:\n\n```markdown\n{NEW}\n```\n\nI made it French.",
+        f"Answer the question. That was too vague.\n```\n{NEW}\n```",
         f"~~~text\n{NEW}\n~~~",
         f"````md\n{NEW}\n````",
         f"```\n{NEW}\n```".replace("\n", "\r\n"),
