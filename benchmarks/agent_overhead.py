@@ -7,6 +7,7 @@ changed file, and grading. The two take turns, so that a busy machine slows both
 """
 
 import json
+import os
 import shutil
 import subprocess
 import tempfile
@@ -19,7 +20,7 @@ import lux
 
 UNITS = 400
 CONCURRENCY = 8
-ROUNDS = 5
+ROUNDS = 3
 AGENT = "sleep 0.1; tee reply.txt\n"
 
 
@@ -48,9 +49,10 @@ def with_lux(folder, prompts, sandbox):
 
 
 def seconds(function, *arguments):
-    started = time.perf_counter()
+    """On the clock, and of this process's CPU."""
+    started, worked = time.perf_counter(), time.process_time()
     function(*arguments)
-    return time.perf_counter() - started
+    return time.perf_counter() - started, time.process_time() - worked
 
 
 def main():
@@ -61,15 +63,17 @@ def main():
             (folder / file).write_text(text)
         for sandbox in (None, "bubblewrap") if shutil.which("bwrap") else (None,):
             with_lux(folder, prompts[:CONCURRENCY], sandbox)
-            pairs = [
-                (seconds(bare, folder, prompts), seconds(with_lux, folder, prompts, sandbox))
+            rounds = [
+                (*seconds(bare, folder, prompts), *seconds(with_lux, folder, prompts, sandbox))
                 for _ in range(ROUNDS)
             ]
-            ratios = [ours / theirs for theirs, ours in pairs]
-            theirs, ours = map(median, zip(*pairs, strict=True))
+            ratios = [ours / theirs for theirs, _, ours, _ in rounds]
+            theirs, their_cpu, ours, our_cpu = map(median, zip(*rounds, strict=True))
             print(
                 f"sandbox {sandbox or 'none':<10}  bare {theirs:.2f} s  lux {ours:.2f} s  "
-                f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f} in {ROUNDS} rounds)"
+                f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})  "
+                f"added CPU {(our_cpu - their_cpu) / UNITS * 1000:.1f} ms a unit  "
+                f"load {os.getloadavg()[0]:.1f}"
             )
 
 

@@ -11,8 +11,10 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -23,6 +25,8 @@ LOG_BYTES = 16_000
 # How long to wait for the last output, when a process that could not be ended still holds the pipe.
 _DRAIN_SECONDS = 1
 _SETTLE_SECONDS = 0.1
+# Process ids do not come round again this soon.
+_NO_ID_REUSE_SECONDS = 1
 
 
 class Flood(Exception):
@@ -87,7 +91,7 @@ class Child(asyncio.SubprocessProtocol):
         self._lingers = lingers
         self._warden = _warden()
         self._number = str(next(self._warden.numbers))
-        self._older = warden.process_ids()
+        self._began = time.monotonic()
         self._transport: asyncio.SubprocessTransport
         self._stdout, self._stderr = bytearray(), bytearray()
         self._received = 0
@@ -201,7 +205,9 @@ class Child(asyncio.SubprocessProtocol):
         leader = self._transport.get_pid()
         if self._has_group:
             warden.kill_group(leader)
-        warden.kill_marked(f"{self._warden.variable}={self._number}\0".encode(), self._older | {str(leader)})
+        recent = time.monotonic() - self._began < _NO_ID_REUSE_SECONDS
+        suspects = partial(warden.ids_since, leader) if recent else warden.process_ids
+        warden.kill_marked(f"{self._warden.variable}={self._number}\0".encode(), suspects)
         self._forget_group()
         self._giving_up = asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self._give_up)
 

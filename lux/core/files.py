@@ -13,6 +13,8 @@ from pathlib import Path, PurePosixPath
 
 from lux.core.hashing import digest, digest_bytes
 
+_NEW = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+
 
 @dataclass(frozen=True)
 class File:
@@ -54,10 +56,15 @@ def cleared(folder: Path, path: str) -> Path:
 
 def write_files(files: Files, folder: Path) -> None:
     for path, file in files.items():
-        target = cleared(folder, path)
-        target.write_bytes(file.data)
-        if file.executable:
-            target.chmod(0o755)
+        try:
+            # Creating a name that is not there follows no link, so the usual case needs no clearing.
+            made = None if "/" in path else os.open(f"{folder}/{path}", _NEW, 0o666)
+        except FileExistsError:
+            made = None
+        with os.fdopen(os.open(cleared(folder, path), _NEW, 0o666) if made is None else made, "wb") as target:
+            target.write(file.data)
+            if file.executable:
+                os.fchmod(target.fileno(), 0o755)
 
 
 def is_real_folder(path: Path) -> bool:

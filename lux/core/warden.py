@@ -8,17 +8,18 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Container
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 # A process can start another while the last is being killed.
 _MOST_SWEEPS = 20
+_FEW_IDS = 200
 
 
 def process_ids() -> set[str]:
     """Empty where there is no /proc, as on macOS."""
     try:
-        return set(os.listdir("/proc"))  # noqa: PTH208 (several times faster, and called for each process)
+        return set(os.listdir("/proc"))  # noqa: PTH208 (this script starts faster without pathlib)
     except OSError:
         return set()
 
@@ -29,10 +30,20 @@ def kill_group(leader: int) -> None:
         os.killpg(leader, signal.SIGKILL)
 
 
-def kill_marked(mark: bytes, older: Container[str]) -> None:
+def ids_since(first: int) -> Iterable[str]:
+    """Those given out after a process that began moments ago. Much cheaper than listing them all."""
+    try:
+        with open("/proc/loadavg", "rb", buffering=0) as load:  # noqa: PTH123
+            last = int(load.read().split()[-1])
+    except (OSError, ValueError, IndexError):
+        return process_ids()
+    return map(str, range(first + 1, last + 1)) if 0 <= last - first < _FEW_IDS else process_ids()
+
+
+def kill_marked(mark: bytes, suspects: Callable[[], Iterable[str]]) -> None:
     """End the processes that left their group, but still carry the variable that lux gave their ancestor."""
     for _ in range(_MOST_SWEEPS):
-        marked = [id for id in process_ids() if id not in older and id.isdigit() and _carries(id, mark)]
+        marked = [id for id in suspects() if id.isdigit() and _carries(id, mark)]
         if not marked:
             return
         for id in marked:
@@ -56,7 +67,7 @@ def _watch(variable: str, folder: str, older: str) -> None:
         (groups.add if line[0] == "+" else groups.discard)(int(line[1:]))
     for leader in groups:
         kill_group(leader)
-    kill_marked(f"{variable}=".encode(), set(older.split(",")))
+    kill_marked(f"{variable}=".encode(), lambda: process_ids().difference(older.split(",")))
     shutil.rmtree(folder, ignore_errors=True)
 
 

@@ -26,6 +26,7 @@ from lux.spec.agent import AgentProfile
 from lux.subjects.candidate import Candidate
 from lux.subjects.skill_name import skill_name
 
+_FEW_FILES, _FEW_BYTES = 8, 100_000
 _EVENT_BYTES = 200
 # A lower limit on stored files is no reason to fail a talkative agent.
 _LEAST_TRANSCRIPT_BYTES = 20_000_000
@@ -64,6 +65,13 @@ class Place:
     @property
     def skill(self) -> str | None:
         return skill_name(self.candidate)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether writing its first files takes less time than handing that to a thread would."""
+        fixtures, candidate = self.case.fixtures, self.candidate
+        few = len(fixtures) + len(candidate.contents) <= _FEW_FILES
+        return few and candidate.size + sum(len(file.data) for file in fixtures.values()) <= _FEW_BYTES
 
     def resolved(self, argv: Sequence[str]) -> list[str]:
         """A word that names a file in the workspace, the subject or beside the campaign means that file."""

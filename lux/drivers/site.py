@@ -102,7 +102,10 @@ class Site:
 
     async def _set_up(self, place: Place) -> None:
         try:
-            await on_thread(lambda: self._furnish(place))
+            if place.is_small:
+                self._furnish(place)
+            else:
+                await on_thread(lambda: self._furnish(place))
         except OSError as error:
             raise Refused(f"Cannot fill the workspace: {place.shown(str(error))}.", retry=False) from None
         for command in self.profile.workspace.setup:

@@ -76,12 +76,14 @@ class _Runs(Conversation):
     def _variables(self, prompt: str) -> dict[str, str]:
         root, encoded = self._place.root, prompt.encode()
         history = b"".join(orjson.dumps(message) + b"\n" for message in self._history)
-        write_files({"prompt.txt": File(encoded), "history.jsonl": File(history)}, root)
+        write_files(
+            {"prompt.txt": File(encoded), **({"history.jsonl": File(history)} if history else {})}, root
+        )
         fits = len(encoded) <= _MOST_PROMPT_BYTES and "\0" not in prompt
         return {
             **({"LUX_PROMPT": prompt} if fits else {}),
             "LUX_PROMPT_FILE": str(root / "prompt.txt"),
-            "LUX_HISTORY_FILE": str(root / "history.jsonl"),
+            "LUX_HISTORY_FILE": str(root / "history.jsonl") if history else os.devnull,
             "LUX_TURN": str(len(self._spent) + 1),
         }
 
