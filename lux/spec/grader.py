@@ -28,6 +28,9 @@ class JudgeProfile(ProfileSpec):
     sees: Texts | None = None
     """As in a `rubric` assertion."""
 
+    files: Texts | None = None
+    """As in a `rubric` assertion."""
+
     def assertion(self, rubric: str) -> dict[str, object]:
         """The `rubric` assertion that it stands for, as it would be written."""
         keys = self.model_dump(mode="json", exclude={"driver", "model"}, exclude_none=True)

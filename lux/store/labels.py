@@ -82,7 +82,7 @@ class Label:
 def verdict_text(passed: bool | None, score: float | None) -> str:
     """`pass`, `fail`, `0.7` or `pass 0.7`."""
     word = "" if passed is None else "pass" if passed else "fail"
-    return word if score is None else f"{word} {score:.12g}".lstrip()
+    return word if score is None else f"{word} {abs(score):.12g}".lstrip()
 
 
 def labels_path(state: StateFolder) -> Path:
