@@ -63,7 +63,7 @@ async def search(
         session.ledger.raise_if_stopped()
         shortlist = [*(candidate.id for candidate in found.shortlist), *shortlist]
         start = found.shortlist[0] if found.shortlist else start
-        stop_reason, before = found.stop_reason, before + len(bench.adopted)
+        stop_reason, before = found.stop_reason, before + len(bench.evaluated)
     return {"shortlist": list(dict.fromkeys(shortlist)), "stop_reason": stop_reason, "candidates": before}
 
 

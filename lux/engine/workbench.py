@@ -73,7 +73,8 @@ class TrainBench:
         self._cases = {case.id: case for case in inputs.split("train")}
         self.train = tuple(map(example_of, self._cases.values()))
         self.validation_size = len(inputs.split(inputs.ranking_split))
-        self.adopted: set[str] = set()
+        self.evaluated: set[str] = set()
+        """The proposals that count toward `max_candidates`."""
         self._session = session
         self._evaluator = session.evaluator
         self._pacer = pacer
@@ -126,9 +127,7 @@ class TrainBench:
         return await why_invalid(candidate, self._session.inputs)
 
     def adopt(self, candidate: Candidate) -> Candidate:
-        adopted = self._roster.adopt(candidate, self._turn.stage.type)
-        self.adopted.add(adopted.id)
-        return adopted
+        return self._roster.adopt(candidate, self._turn.stage.type)
 
     def room(self, step: str, like: Candidate) -> Room:
         name = f"{self._turn.name}/{step}"
@@ -147,6 +146,8 @@ class TrainBench:
 
     def record(self, proposal: Proposal) -> None:
         step = f"{self._turn.name}/{proposal.step}"
+        if proposal.candidate is not None:
+            self.evaluated.add(step)
         self._session.store.add_proposal(step, orjson.dumps(replace(proposal, step=step)))
 
     def show_best(self, candidate: Candidate, score: float) -> None:
