@@ -12,7 +12,7 @@ from lux.engine.results import EvalResult, RunResult
 from lux.reports.bill import bill_lines, bill_notes
 from lux.reports.flips import by_split, flips_of, reply_of, shown
 from lux.reports.story import WHY_TEST_IS_HIDDEN, Story, profile_differences, ranked, splits_to_list, story_of
-from lux.reports.summary import score_text, spend_line
+from lux.reports.summary import rejections_line, score_text, spend_line
 from lux.reports.text import counted, one_line, printable
 from lux.subjects.diff import patch
 
@@ -129,6 +129,8 @@ def _candidates(result: RunResult) -> Iterator[str]:
     yield "### Candidates"
     names = ("Score" if split == "all" else split.capitalize() for split in splits)
     yield _table(("#", "Candidate", *names, "Cost a case", "Bytes"), rows)
+    if line := rejections_line(result.proposals):
+        yield prose(line)
 
 
 def _profiles(result: EvalResult) -> Iterator[str]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import shlex
 import textwrap
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from lux.core.money import dollars
@@ -16,6 +17,7 @@ from lux.reports.text import counted, one_line, table
 from lux.reports.triggering import triggering_lines
 from lux.search.decision import Decision
 from lux.search.scorecard import Summary
+from lux.search.workbench import Proposal
 from lux.stats.paired import Difference
 
 _WIDTH = 100
@@ -59,6 +61,20 @@ def spend_line(spend: Spend) -> str:
     return line + "."
 
 
+def rejections_line(proposals: Sequence[Proposal]) -> str:
+    """Empty if the guards let every proposal through."""
+    kinds = Counter(each.reason.partition(":")[0] for each in proposals if each.candidate is None)
+    if not kinds:
+        return ""
+    who = (
+        "Every proposal was"
+        if kinds.total() == len(proposals)
+        else f"{counted(kinds.total(), 'proposal')} got"
+    )
+    counts = ", ".join(f"{count:,} {one_line(kind, 60)}" for kind, count in kinds.most_common())
+    return f"{who} rejected before evaluation ({counts})."
+
+
 def _cost_lines(result: Outcome) -> list[str]:
     units = result.units
     errored = f", {units.errored:,} errored" * bool(units.errored)
@@ -92,6 +108,7 @@ def run_screen(result: RunResult) -> Iterator[str]:
             f"The search made {counted(len(result.proposals), 'proposal')}, accepted {kept}, "
             f"and ended as {_STOPS[result.stop_reason]}."
         )
+    yield from wrapped(rejections_line(result.proposals))
     yield from _cost_lines(result)
     yield ""
     yield from _next_steps(result, decision)
