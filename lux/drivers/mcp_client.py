@@ -71,7 +71,8 @@ class Connection:
         await asyncio.wait([self._task])
 
     async def _connected(self) -> Client:
-        await asyncio.wait([self._client, self._task], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [self._client, self._task]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not self._client.done():
             raise await self._broken(self._task.exception())
         return self._client.result()

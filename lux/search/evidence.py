@@ -159,7 +159,9 @@ def gather(card: Scorecard, name: str, rules: Rules, minus: Scorecard | None = N
     if not readings:
         raise Incomparable(f"no unit has a value for `{name}`" + (" on both sides" if minus else ""))
     facts = metric, span, readings, frozenset(due - readings.keys()), rules.seed
-    return RatioEvidence(*facts, card.cells, minus and minus.cells) if metric.is_ratio else Evidence(*facts)
+    if metric.is_ratio:
+        return RatioEvidence(*facts, card.cells, None if minus is None else minus.cells)
+    return Evidence(*facts)
 
 
 def require_in_range(card: Scorecard, metric: Metric) -> None:
