@@ -1,4 +1,4 @@
-"""A program that lux talks to while it runs. Neither it nor its descendants outlive lux."""
+"""A program that lux has started. Neither it nor its descendants outlive lux."""
 
 from __future__ import annotations
 
@@ -16,9 +16,9 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 from lux.core import warden
+from lux.core.pipes import Pipes
 
 MAX_STREAM_BYTES = 128_000_000
 LOG_BYTES = 16_000
@@ -84,37 +84,39 @@ def scratch_folder() -> Path:
     return Path(tempfile.mkdtemp(prefix="", dir=parent))
 
 
-class Child(asyncio.SubprocessProtocol):
+class Child:
     """Its exit is told apart from the end of its output, which its own children can hold open."""
 
-    def __init__(self, *, lingers: bool) -> None:
+    def __init__(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, lingers: bool = False
+    ) -> None:
+        """Raises `OSError`. With `lingers`, all output is log, and its children live until `end`."""
         self._lingers = lingers
         self._warden = _warden()
         self._number = str(next(self._warden.numbers))
         self._began = time.monotonic()
-        self._transport: asyncio.SubprocessTransport
         self._stdout, self._stderr = bytearray(), bytearray()
         self._received = 0
-        self._open_pipes = {1, 2}
         self._exited = self._killed = False
         self._has_group = True
         self._changed = asyncio.Event()
         self._giving_up: asyncio.TimerHandle | None = None
-
-    @classmethod
-    async def start(
-        cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str], *, lingers: bool = False
-    ) -> Child:
-        """Raises `OSError`. With `lingers`, all output is log, and its children live until `end`."""
-        child = cls(lingers=lingers)
-        await asyncio.get_running_loop().subprocess_exec(
-            lambda: child,
-            *argv,
+        self._process = subprocess.Popen(
+            argv,
+            bufsize=0,
             cwd=cwd,
-            env={**env, child._warden.variable: child._number},
+            env={**env, self._warden.variable: self._number},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT if lingers else subprocess.PIPE,
             start_new_session=True,
         )
-        return child
+        self._warden.tell(f"+{self._process.pid}")
+        self._pipes = Pipes(self._process, self._on_output, self._on_exit)
+
+    @classmethod
+    async def start(cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Child:
+        return cls(argv, cwd, env)
 
     @property
     def log(self) -> str:
@@ -122,11 +124,10 @@ class Child(asyncio.SubprocessProtocol):
         return self._stderr.decode(errors="replace")
 
     def write(self, data: bytes) -> None:
-        if not self._input.is_closing():
-            self._input.write(data)
+        self._pipes.write(data)
 
     def close_input(self) -> None:
-        self._input.close()
+        self._pipes.close_input()
 
     async def lines(self) -> AsyncIterator[str]:
         """Its stdout, until it has exited. Raises `Flood`."""
@@ -162,14 +163,23 @@ class Child(asyncio.SubprocessProtocol):
         """Its exit code, which is negative if a signal ended it."""
         while not (self._over or (self._exited and self._lingers)):
             await self._change()
-        return cast(int, self._transport.get_returncode())
+        return self._process.returncode
 
-    async def settle(self) -> None:
-        """Wait a moment for its last output, after an exit that left its pipes open."""
+    async def finish(self, timeout: float | None) -> int | None:
+        """Its exit code, with no more input. None if it ran out of time, and was ended."""
+        self.close_input()
+        try:
+            async with asyncio.timeout(timeout):
+                code = await self.wait()
+        except TimeoutError:
+            await self.end()
+            return None
+        # An exit can leave its pipes open, with its last output still on the way.
         with suppress(TimeoutError):
             async with asyncio.timeout(_SETTLE_SECONDS):
                 while not self._over:
                     await self._change()
+        return code
 
     async def end(self) -> None:
         """Kill it and all that it started."""
@@ -180,15 +190,16 @@ class Child(asyncio.SubprocessProtocol):
         finally:
             if self._giving_up:
                 self._giving_up.cancel()
-            self._transport.close()
+            self._pipes.close()
 
     @property
-    def _input(self) -> asyncio.WriteTransport:
-        return cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+    def ended(self) -> bool:
+        """Whether `end` has nothing left to do."""
+        return self._pipes.closed
 
     @property
     def _over(self) -> bool:
-        return self._exited and not self._open_pipes
+        return self._exited and not self._pipes.open
 
     async def _change(self) -> None:
         self._changed.clear()
@@ -202,30 +213,22 @@ class Child(asyncio.SubprocessProtocol):
         if self._killed:
             return
         self._killed = True
-        leader = self._transport.get_pid()
+        leader = self._process.pid
         if self._has_group:
             warden.kill_group(leader)
         recent = time.monotonic() - self._began < _NO_ID_REUSE_SECONDS
         suspects = partial(warden.ids_since, leader) if recent else warden.process_ids
         warden.kill_marked(f"{self._warden.variable}={self._number}\0".encode(), suspects)
         self._forget_group()
-        self._giving_up = asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self._give_up)
+        self._giving_up = asyncio.get_running_loop().call_later(_DRAIN_SECONDS, self._pipes.close_outputs)
 
     def _forget_group(self) -> None:
         """Once the group is empty, its id may be given to a stranger."""
         if self._has_group:
             self._has_group = False
-            self._warden.tell(f"-{self._transport.get_pid()}")
+            self._warden.tell(f"-{self._process.pid}")
 
-    def _give_up(self) -> None:
-        self._open_pipes.clear()
-        self._changed.set()
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.SubprocessTransport, transport)
-        self._warden.tell(f"+{self._transport.get_pid()}")
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
+    def _on_output(self, fd: int, data: bytes) -> None:
         self._received += len(data)
         if self._received > MAX_STREAM_BYTES:
             self._kill()
@@ -236,17 +239,13 @@ class Child(asyncio.SubprocessProtocol):
             del self._stderr[:-LOG_BYTES]
         self._changed.set()
 
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self._open_pipes.discard(fd)
-        self._changed.set()
-
-    def process_exited(self) -> None:
+    def _on_exit(self) -> None:
         self._exited = True
         if not self._lingers:
             self._kill()
         else:
             try:
-                os.killpg(self._transport.get_pid(), 0)
+                os.killpg(self._process.pid, 0)
             except OSError:
                 self._forget_group()
         self._changed.set()

@@ -85,24 +85,17 @@ class Place:
 
     async def spawn(self, argv: Sequence[str], env: Mapping[str, str] | None = None) -> Child:
         """Start a program in the workspace and the sandbox. Raises `Refused` if it cannot start."""
-        self._agents.append(child := await self._start(argv, env, lingers=False))
+        self._agents.append(child := self._start(argv, env, lingers=False))
         return child
 
     async def run(self, argv: Sequence[str], timeout: float, *, resolve: bool = True) -> Finished:
         """Run a command of the user's. What it leaves running, such as a server, lives until `close`."""
         words = self.resolved(argv) if resolve else argv
-        self._commands.append(child := await self._start(words, None, lingers=True))
-        child.close_input()
-        try:
-            async with asyncio.timeout(timeout):
-                code: int | None = await child.wait()
-        except TimeoutError:
-            await child.end()
-            code = None
-        await child.settle()
+        self._commands.append(child := self._start(words, None, lingers=True))
+        code = await child.finish(timeout)
         return Finished(code, self.shown(child.log), timed_out=code is None)
 
-    async def _start(self, argv: Sequence[str], env: Mapping[str, str] | None, *, lingers: bool) -> Child:
+    def _start(self, argv: Sequence[str], env: Mapping[str, str] | None, *, lingers: bool) -> Child:
         variables = {**self.env, **(env or {})}
         program = str(self.workspace / argv[0]) if "/" in argv[0] else argv[0]
         if not isinstance(self.sandbox, Wrapper):
@@ -112,7 +105,7 @@ class Place:
             argv = [found, *argv[1:]]
         wrapped = self.sandbox.wrapped(argv, self.root, self.workspace)
         try:
-            return await Child.start(wrapped, self.workspace, variables, lingers=lingers)
+            return Child(wrapped, self.workspace, variables, lingers=lingers)
         except OSError as error:
             raise Refused(
                 f"Cannot run `{shorten(shlex.join(argv))}`: {error.strerror}.", retry=False
@@ -144,10 +137,14 @@ class Place:
         return clean(text.replace(f"{self.workspace}/", "").replace(str(self.root), "…")).strip()
 
     async def end_agents(self) -> None:
-        await asyncio.gather(*(child.end() for child in self._agents))
+        await _end(self._agents)
 
     async def close(self) -> None:
-        await asyncio.gather(*(child.end() for child in (*self._agents, *self._commands)))
+        await _end([*self._agents, *self._commands])
+
+
+async def _end(children: Sequence[Child]) -> None:
+    await asyncio.gather(*(child.end() for child in children if not child.ended))
 
 
 async def _unanswered(interrupt: Interrupt) -> Interrupt:

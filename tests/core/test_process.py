@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from lux.core.process import MAX_OUTPUT_BYTES, Finished, run_command
+from lux.core.child import LOG_BYTES, Child
+from lux.core.process import Finished, run_command
 
 # Both the shell and its child hold the named pipe open for as long as they live.
 LINGER = "exec 3>alive; sleep 600 & echo up >&3; echo started"
@@ -14,6 +15,13 @@ LINGER = "exec 3>alive; sleep 600 & echo up >&3; echo started"
 
 def run(script, cwd, timeout=60, **keywords):
     return asyncio.run(run_command(["sh", "-c", script], cwd, timeout=timeout, **keywords))
+
+
+@pytest.fixture(autouse=True, params=["handle", "thread"])
+def exit_watch(request, monkeypatch):
+    """macOS has no handles for processes."""
+    if request.param == "thread":
+        monkeypatch.delattr(os, "pidfd_open", raising=False)
 
 
 @pytest.fixture
@@ -33,17 +41,26 @@ def alive(tmp_path):
 def test_it_gives_the_code_and_both_streams(tmp_path):
     (tmp_path / "here").write_text("file\n")
     env = {"PATH": os.environ["PATH"], "WORD": "env"}
-    finished = run(r"cat - here; echo $WORD >&2; printf '\377'; exit 3", tmp_path, env=env, stdin=b"in\n")
-    assert finished == Finished(3, "in\nfile\nenv\n\ufffd", timed_out=False)
+    finished = run(r"cat - here; echo $WORD >&2; printf '\377'; exit 3", tmp_path, env=env)
+    assert finished == Finished(3, "file\nenv\n\ufffd", timed_out=False)
 
 
 def test_it_keeps_the_end_of_a_long_output(tmp_path):
-    output = run("cat", tmp_path, stdin=b"x" * 2_000_000 + b"end").output
-    assert output == "x" * (MAX_OUTPUT_BYTES - 3) + "end"
+    output = run("head -c 2000000 /dev/zero; printf end", tmp_path).output
+    assert output == "\0" * (LOG_BYTES - 3) + "end"
 
 
-def test_a_command_need_not_read_its_input(tmp_path):
-    assert run("true", tmp_path, stdin=b"x" * 2_000_000).code == 0
+@pytest.mark.parametrize(("script", "echoed"), [("cat", 2_000_000), ("true", 0), ("exec <&-; sleep 0.1", 0)])
+def test_a_long_input_is_sent_as_far_as_it_is_read(tmp_path, script, echoed):
+    async def talk():
+        child = Child(["sh", "-c", script], tmp_path, os.environ)
+        child.write(b"x" * 2_000_000)
+        child.close_input()
+        result = await child.output(10**7), await child.wait()
+        await child.end()
+        return result
+
+    assert asyncio.run(talk()) == ("x" * echoed, 0)
 
 
 def test_a_missing_program_raises(tmp_path):
@@ -78,7 +95,9 @@ def test_killing_lux_ends_the_whole_group(tmp_path, alive, own_group):
     # More output than a pipe holds, so that lux has finished starting it by the time that it is up.
     command = ["sh", "-c", f"head -c 200000 /dev/zero; {LINGER}; wait"]
     if own_group:
-        leave = "import os, sys; os.setpgid(0, 0); os.execvp('sh', sys.argv[1:])"
+        if sys.platform != "linux":
+            pytest.skip("Only Linux shows a process that left its group.")
+        leave = "import os, sys; os.fork() and os.wait(); os.setpgid(0, 0); os.execvp('sh', sys.argv[1:])"
         command = [sys.executable, "-c", leave, *command]
     host = "import asyncio, sys\nfrom lux.core.process import run_command\n"
     host += "asyncio.run(run_command(sys.argv[1:], '.', timeout=60))"
