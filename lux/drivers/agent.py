@@ -68,6 +68,8 @@ class Agent(Protocol):
     enforces_cost_limit: bool = False
     """If not, the user is told that `max_cost_usd` is only a reservation."""
     reports_tools: bool = True
+    installs: bool = True
+    """Whether `start` may write to the workspace."""
     commands: Sequence[Sequence[str]] = ()
     """Files beside the campaign that these name count in the key, and can be read in the sandbox."""
     readable: Sequence[Path] = ()

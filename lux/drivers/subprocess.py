@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 import signal
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +22,8 @@ from lux.drivers.agent_driver import AgentDriver
 from lux.drivers.driver import DriverSetting
 from lux.drivers.events import BadEvent, EventReader, added
 from lux.drivers.place import Place
+from lux.drivers.sandbox import Wrapper
+from lux.models.provider import Refused
 from lux.spec.agent import SubprocessProfile
 
 # Linux takes 128 KiB in one variable, and macOS 256 KiB in all of them.
@@ -27,6 +31,8 @@ _MOST_PROMPT_BYTES = 100_000
 _LEAST_REPLY_BYTES = 5_000_000
 # An agent that has said `done` has this long to exit by itself, and so to report a failure.
 _EXIT_SECONDS = 1
+_INTERPRETER = re.compile(r"python[\d.]*|(ba|da|z)?sh|node|ruby|perl")
+_SCRIPT = re.compile(r"[^-].*\.(py|sh|[cm]?[jt]s|rb|pl)")
 
 
 def build(profile: SubprocessProfile, setting: DriverSetting) -> AgentDriver:
@@ -34,8 +40,11 @@ def build(profile: SubprocessProfile, setting: DriverSetting) -> AgentDriver:
 
 
 class Program(Agent):
+    installs = False
+
     def __init__(self, profile: SubprocessProfile, setting: DriverSetting) -> None:
         self._profile = profile
+        self._baseline = setting.subject.baseline
         self.label = f"subprocess/{setting.profile}"
         self.commands = [profile.command]
         self.reports_tools = profile.protocol == "events"
@@ -46,7 +55,25 @@ class Program(Agent):
         return case.id
 
     async def start(self, place: Place) -> Conversation:
-        return _Runs(self._profile, place)
+        # Before the agent has written anything that a word could come to mean.
+        argv = place.resolved(self._profile.command)
+        self._check_script(argv, place)
+        return _Runs(self._profile, place, argv)
+
+    def _check_script(self, argv: Sequence[str], place: Place) -> None:
+        """An interpreter's exit would blame the candidate for a script that is not there."""
+        program, script, *_ = (*self._profile.command, "")
+        if not (_INTERPRETER.fullmatch(Path(program).name) and _SCRIPT.fullmatch(script)):
+            return
+        # A wrapper has files of its own, and a candidate that drops one of the subject's is to blame.
+        if isinstance(place.sandbox, Wrapper) or os.path.normpath(script) in self._baseline.contents:
+            return
+        if not os.path.lexists(place.workspace / argv[1]):
+            raise Refused(
+                f"There is no `{script}` in the workspace, the subject or beside the campaign. "
+                "Check the profile's `command`.",
+                retry=False,
+            )
 
 
 def _portable(word: str, folder: Path) -> str:
@@ -54,11 +81,10 @@ def _portable(word: str, folder: Path) -> str:
 
 
 class _Runs(Conversation):
-    def __init__(self, profile: SubprocessProfile, place: Place) -> None:
+    def __init__(self, profile: SubprocessProfile, place: Place, argv: Sequence[str]) -> None:
         self._profile = profile
         self._place = place
-        # Before the agent has written anything that a word could come to mean.
-        self._argv = place.resolved(profile.command)
+        self._argv = argv
         self._history: list[dict[str, str]] = []
         self._spent: list[Spent] = []
 

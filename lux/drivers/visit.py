@@ -125,8 +125,9 @@ class Visit:
         try:
             async with self._clock.running():
                 self._talk = await agent.start(place)
-            own = Keeper(self._profile.workspace, self._site.ignores)
-            (self._prepared,) = await self._changes(own, (place.workspace, self._prepared.state))
+            if agent.installs or self._profile.workspace.setup or self._profile.workspace.subject_at:
+                own = Keeper(self._profile.workspace, self._site.ignores)
+                (self._prepared,) = await self._changes(own, (place.workspace, self._prepared.state))
             for number, prompt in enumerate(place.case.prompts, 1):
                 await self._turn(self._talk, prompt)
                 if number < len(place.case.prompts) and not await self._may_go_on():

@@ -17,6 +17,7 @@ from lux.spec.driver import ProfileSpec
 
 WRAPPER_NAMES = ("root", "workspace", "campaign")
 _HOLDS_A_KEY = re.compile(r"(^|_)(API_?KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+_LOOKS_FILLED = re.compile(r"([\w-]+=)?\{\{[^{}]*\}\}")
 
 
 def _is_command(value: object) -> object:
@@ -33,6 +34,17 @@ def _are_commands(value: object) -> object:
     return value
 
 
+def _fills_nothing(command: tuple[str, ...]) -> tuple[str, ...]:
+    """Braces inside a longer word, such as a script for `sed`, are the program's own business."""
+    for word in command:
+        if _LOOKS_FILLED.fullmatch(word) and placeholders(word):
+            raise ValueError(
+                f"`{word}` would be passed as it stands: this command takes no placeholders. "
+                "An agent finds its prompt in `$LUX_PROMPT`, and a case's other fields in its `fixtures`."
+            )
+    return command
+
+
 def in_workspace(path: str) -> str:
     if (plain := inside(path)) is None:
         raise ValueError(f"`{path}` leads out of the workspace. Write a relative path without `..`.")
@@ -40,7 +52,8 @@ def in_workspace(path: str) -> str:
 
 
 Command = Annotated[tuple[str, ...], BeforeValidator(_is_command)]
-Commands = Annotated[tuple[Command, ...], BeforeValidator(_are_commands)]
+FixedCommand = Annotated[Command, AfterValidator(_fills_nothing)]
+Commands = Annotated[tuple[FixedCommand, ...], BeforeValidator(_are_commands)]
 
 
 class WorkspaceSpec(Spec):
@@ -148,7 +161,7 @@ class SubprocessProfile(AgentProfile):
     model_config = named_by("driver")
 
     driver: Literal["subprocess"] = "subprocess"
-    command: Command
+    command: FixedCommand
     """A word that names a file in the subject, or else beside the campaign, means that file."""
     protocol: Literal["text", "events"] = "text"
     """`text`: the prompt on stdin, the reply on stdout. `events`: JSON lines both ways."""

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from lux.spec.agent import AgentProfile, Command
+from lux.spec.agent import AgentProfile, FixedCommand
 from lux.spec.base import PositiveCount
 from lux.spec.choice import named_by
 from lux.spec.conversation import ScriptAnswerer
@@ -21,7 +21,7 @@ class McpProfile(AgentProfile):
     model_config = named_by("driver")
 
     driver: Literal["mcp"] = "mcp"
-    command: Command
+    command: FixedCommand
     """Starts the server on stdio. A word that names a file in the subject means that file."""
     model: ModelSpec | None = None
     """The model that uses the tools. Without one, each case names a `tool` and its `arguments`."""

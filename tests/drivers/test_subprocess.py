@@ -229,3 +229,35 @@ def test_another_package_adds_a_driver(tmp_path):
     assert result.json["results"][0]["output"] == "plugged" and "Warning" not in result.stderr
     (snapshot,) = tmp_path.glob(".lux/runs/*/snapshot*")
     assert json.loads(snapshot.read_text())["spec"]["profiles"]["agent"]["script_name"] == "agent.sh"
+
+
+def test_a_missing_script_is_not_the_candidates_failure(tmp_path):
+    unit = AgentProject(tmp_path, "cat", command=["sh", "agnet.sh"], on_error="fail").unit()
+    assert (unit.status, unit.score) == ("errored", None)
+    assert "no `agnet.sh`" in unit.reason
+
+
+def test_a_script_that_the_set_up_writes_is_run(tmp_path):
+    workspace = {"setup": [["sh", "-c", "echo echo made > made.sh"]]}
+    unit = AgentProject(tmp_path, "cat", command=["sh", "made.sh"], workspace=workspace).unit()
+    assert (unit.output, unit.transcript.files) == ("made", ())
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        {"command": ["echo", "{{ prompt }}"]},
+        {"command": ["echo", "--ask={{prompt}}"]},
+        {"workspace": {"setup": [["git", "clone", "{{ repo }}"]]}},
+    ],
+)
+def test_a_placeholder_that_nothing_would_fill_is_refused(tmp_path, profile):
+    with pytest.raises(lux.LuxError, match="takes no placeholders"):
+        AgentProject(tmp_path, "cat", **profile).evaluate()
+
+
+def test_a_star_in_file_exists_is_a_glob(tmp_path):
+    paths = ["*.bak", "*.tmp", "[a].bak"]
+    case = {"prompt": "x", "assertions": [{"type": "not-file-exists", "path": path} for path in paths]}
+    result = AgentProject(tmp_path, "touch a.bak", [case]).evaluate().results[0]
+    assert [each.passed for each in result.assertions] == [False, True, True]

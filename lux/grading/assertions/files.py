@@ -47,7 +47,9 @@ class FileExists(FileCheck):
 
     def examine(self, run: Run) -> Finding:
         workspace, path = self._located(run)
-        return Finding(workspace.exists(path), f"have {quoted(path)}", _named(workspace.paths))
+        # Only `*` makes it a glob, since names such as `[id].tsx` are common.
+        found = workspace.exists(path) or ("*" in path and bool(matching(workspace, path)))
+        return Finding(found, f"have {quoted(path)}", _named(workspace.paths))
 
 
 class ContentCheck(FileCheck):
