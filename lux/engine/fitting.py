@@ -12,6 +12,7 @@ from lux.grading.assertion import Assertion
 from lux.spec.agent import AgentProfile
 from lux.spec.conversation import PersonaAnswerer
 from lux.spec.profile import ChatProfile
+from lux.subjects.skill_name import skill_name
 
 _LACKS = {
     "tool list": "starts no MCP server. Use `driver: mcp`",
@@ -41,6 +42,8 @@ def check_fit(
             for each in inputs.cases:
                 driver.check_case(each)
     profiles = [inputs.spec.profiles[name] for name in drivers]
+    if any(isinstance(profile, AgentProfile) for profile in profiles):
+        _check_skill_is_named(inputs, places, problems)
     only_chat = bool(profiles) and all(isinstance(profile, ChatProfile) for profile in profiles)
     if only_chat and (case := next((case for case in inputs.cases if case.fixtures), None)):
         message = f"Case `{case.id}` has `fixtures`, but a chat profile has no workspace to put them in."
@@ -48,3 +51,15 @@ def check_fit(
     plays = any(isinstance(p, AgentProfile) and isinstance(p.answerer, PersonaAnswerer) for p in profiles)
     if profiles and not plays and any(case.persona and case.persona.description for case in inputs.cases):
         notify("Cases describe a `persona`, but no profile has `answerer: {type: persona}` to play it.")
+
+
+def _check_skill_is_named(inputs: Inputs, places: Mapping[int, Location], problems: Problems) -> None:
+    for assertion in inputs.assertions:
+        if assertion.type.removeprefix("not-") == "skill-triggered" and not getattr(assertion, "value", None):
+            if not any(map(skill_name, inputs.written)):
+                problems.add(
+                    places.get(id(assertion)) or inputs.locate(("subject",)),
+                    "`skill-triggered` has no skill to look for. Make a folder whose `SKILL.md` has "
+                    "a `name` the subject, or name the skill in `value`.",
+                )
+            return

@@ -261,3 +261,11 @@ def test_a_star_in_file_exists_is_a_glob(tmp_path):
     case = {"prompt": "x", "assertions": [{"type": "not-file-exists", "path": path} for path in paths]}
     result = AgentProject(tmp_path, "touch a.bak", [case]).evaluate().results[0]
     assert [each.passed for each in result.assertions] == [False, True, True]
+
+
+def test_skill_triggered_needs_a_skill_to_look_for(tmp_path):
+    case = {"prompt": "x", "assertions": [{"type": "skill-triggered", "expect": False}]}
+    project = AgentProject(tmp_path, "cat", [case], protocol="events")
+    project.write("skill/SKILL.md", "No header.\n")
+    with pytest.raises(lux.LuxError, match="no skill to look for"):
+        project.evaluate()
