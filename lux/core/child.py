@@ -114,10 +114,6 @@ class Child:
         self._warden.tell(f"+{self._process.pid}")
         self._pipes = Pipes(self._process, self._on_output, self._on_exit)
 
-    @classmethod
-    async def start(cls, argv: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Child:
-        return cls(argv, cwd, env)
-
     @property
     def log(self) -> str:
         """The end of its stderr."""

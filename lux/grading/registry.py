@@ -58,6 +58,10 @@ def parse_assertion(raw: object, where: Location) -> Assertion:
     problems = Problems()
     with problems.collect(type_line):
         kind = _kind(raw.get(key))
+        if "path" in raw and kind is ASSERTIONS.get("json-pointer-equals"):
+            raise InputError(
+                "`json-pointer-equals` reads the reply. For a file, use `file-json-pointer-equals`."
+            )
     problems.raise_any()
     return validate(kind, raw, locator(raw, where))
 

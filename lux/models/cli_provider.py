@@ -84,7 +84,7 @@ class CliProvider:
             (home := root / "home").mkdir()
             (folder := root / "empty").mkdir()
             launch = self.launch(*_flattened(messages), home, login)
-            child = await Child.start(launch.argv, folder, {**bare_environment(), **launch.env})
+            child = Child(launch.argv, folder, {**bare_environment(), **launch.env})
         except OSError as error:
             raise Refused(f"Cannot run {title}: {error.strerror}.", retry=False) from None
         try:

@@ -29,6 +29,13 @@ class CommandExitsZero(Assertion):
     needs: ClassVar[Needs] = "files"
     unkeyed: ClassVar[frozenset[str]] = frozenset({"files"})
 
+    @classmethod
+    def from_shorthand(cls, value: object) -> object:
+        """`value`, the key of most assertions, stands for `command`."""
+        if isinstance(value, dict) and "command" not in value:
+            return {"command" if key == "value" else key: item for key, item in value.items()}
+        return value
+
     @property
     def pass_fail(self) -> bool:
         return True
