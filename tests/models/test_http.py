@@ -9,7 +9,7 @@ from lux.core.errors import InputError
 from lux.core.money import Usage
 from lux.core.replies import Message, Reply
 from lux.ledger.prices import tariff_for
-from lux.models.provider import Blocked, CallFailed, InDoubt, Refused
+from lux.models.provider import Blocked, CallFailed, InDoubt, Mended, Refused
 from lux.spec.model import ModelSpec
 from tests.support.providers import ALL, HELLO, KEY, attempts, call, make, outcome
 from tests.support.providers import plain_environment as plain_environment
@@ -228,13 +228,13 @@ def test_the_field_switches_when_the_server_asks():
         provider = make(server.model())
         before = provider.identity()
         refusal, reply = attempts(provider, 2)
-    assert (type(refusal), refusal.retry, refusal.retry_after, reply.text) == (Refused, True, 0, "ok")
+    assert (type(refusal), refusal.retry, refusal.retry_after, reply.text) == (Mended, True, 0, "ok")
     assert provider.identity() == before
 
 
 def test_the_field_switches_once_and_never_against_the_campaign():
     with BillingServer(lambda request: WANTS_NEW_FIELD) as server:
-        assert [type(result) for result in attempts(make(server.model()), 2)] == [Refused, Blocked]
+        assert [type(result) for result in attempts(make(server.model()), 2)] == [Mended, Blocked]
         assert type(call(server.model(max_tokens_field="max_tokens"))) is Blocked
 
 
