@@ -103,6 +103,10 @@ class Session:
 
     def enter_phase(self, name: str, units_to_come: float) -> None:
         self.progress.phase = name
+        totals = self.ledger.totals
+        if name == "search":  # It sizes itself, and what follows it, to the budget.
+            caps = totals.caps.keys() & {"max_calls", "max_metric_calls"}
+            units_to_come = min([units_to_come, *(float(totals.caps[c] - totals.used[c]) for c in caps)])
         self.progress.total = self.evaluator.evidence.count + round(units_to_come)
         self._report()
 
