@@ -73,7 +73,7 @@ def main() -> None:
     parser.add_argument("path", type=Path)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-360M-Instruct")
     parser.add_argument("--proposer", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
-    parser.add_argument("--proposals", type=int, default=6)
+    parser.add_argument("--proposals", type=int, default=4)
     parser.add_argument("--keep", type=Path, help="a folder for the campaign and its state; a rerun resumes")
     options = parser.parse_args()
     try:
