@@ -23,9 +23,9 @@ from pathlib import Path
 
 import lux
 from lux.api import open_run
-from lux.engine.evaluator import Job
-from lux.engine.procedure import Procedure
-from lux.engine.session import Opening, Session, open_session
+from lux.engine.campaign.procedure import Procedure
+from lux.engine.running.evaluator import Job
+from lux.engine.running.session import Opening, Session, open_session
 from lux.grading.grade import Mark
 from lux.store.rows import Result, Unit
 from tests.support.browser import launched, watched_page, why_no_browser

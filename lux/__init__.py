@@ -31,15 +31,15 @@ if TYPE_CHECKING:
     from lux.core.plain import to_json
     from lux.core.replies import Reply
     from lux.drivers.python import Task
-    from lux.engine.annotating import annotate
-    from lux.engine.applying import ApplyResult
-    from lux.engine.auditing import AuditResult
-    from lux.engine.comparing import CompareResult
-    from lux.engine.diffing import DiffResult
-    from lux.engine.observer import Observer
-    from lux.engine.planning import PlanResult
+    from lux.engine.campaign.planning import PlanResult
+    from lux.engine.evaluation.comparing import CompareResult
+    from lux.engine.judges.annotating import annotate
     from lux.engine.results import EvalResult, RunResult, UnitResult
-    from lux.engine.showing import ShowResult
+    from lux.engine.running.observer import Observer
+    from lux.engine.shipping.applying import ApplyResult
+    from lux.engine.shipping.diffing import DiffResult
+    from lux.engine.stored.auditing import AuditResult
+    from lux.engine.stored.showing import ShowResult
     from lux.grading.grade import Grade, Run
     from lux.spec.campaign import Campaign
 
@@ -52,15 +52,15 @@ _HOMES = {
     "lux.core.money": "Usage",
     "lux.core.replies": "Reply",
     "lux.drivers.python": "Task",
-    "lux.engine.annotating": "annotate",
-    "lux.engine.auditing": "AuditResult",
-    "lux.engine.observer": "Observer",
-    "lux.engine.planning": "PlanResult",
+    "lux.engine.judges.annotating": "annotate",
+    "lux.engine.stored.auditing": "AuditResult",
+    "lux.engine.running.observer": "Observer",
+    "lux.engine.campaign.planning": "PlanResult",
     "lux.engine.results": "EvalResult RunResult UnitResult",
-    "lux.engine.applying": "ApplyResult",
-    "lux.engine.comparing": "CompareResult",
-    "lux.engine.diffing": "DiffResult",
-    "lux.engine.showing": "ShowResult",
+    "lux.engine.shipping.applying": "ApplyResult",
+    "lux.engine.evaluation.comparing": "CompareResult",
+    "lux.engine.shipping.diffing": "DiffResult",
+    "lux.engine.stored.showing": "ShowResult",
     "lux.core.plain": "to_json",
     "lux.grading.grade": "Grade Run",
     "lux.spec.campaign": "Campaign",

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TypedDict, TypeVar, cast
 
 from lux.core.errors import InputError, suggest
-from lux.engine.loading import Source
-from lux.engine.locators import locate_run
-from lux.engine.observer import Observer
 from lux.engine.results import Outcome
-from lux.engine.runs import StateDir, latest_run
+from lux.engine.running.observer import Observer
+from lux.engine.setup.loading import Source
+from lux.engine.stored.locators import locate_run
+from lux.engine.stored.runs import StateDir, latest_run
 from lux.spec.campaign import Campaign
 from lux.store.folder import RunFolder, StateFolder
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from lux.api.arguments import Names, Options, listed, raising_interrupt, refuse_unknown, run_folder
-from lux.engine.blocking import run_blocking
-from lux.engine.loading import Source
-from lux.engine.observer import Notices, Observer
 from lux.engine.results import Outcome
-from lux.engine.runs import StateDir
+from lux.engine.running.blocking import run_blocking
+from lux.engine.running.observer import Notices, Observer
+from lux.engine.setup.loading import Source
+from lux.engine.stored.runs import StateDir
 from lux.spec.campaign import Campaign
 
 if TYPE_CHECKING:
-    from lux.engine.diagnosing import Diagnosis
-    from lux.engine.regrading import GradeResult, Regrading
+    from lux.engine.judges.diagnosing import Diagnosis
+    from lux.engine.judges.regrading import GradeResult, Regrading
 
 
 class GradeOptions(TypedDict, total=False):
@@ -38,7 +38,7 @@ def grade(run: Source | Outcome, **options: Unpack[GradeOptions]) -> GradeResult
 
 
 def conduct_grade(run: Source | Outcome, **options: Unpack[GradeOptions]) -> GradeResult:
-    from lux.engine.regrading import open_regrading
+    from lux.engine.judges.regrading import open_regrading
 
     refuse_unknown(options, GradeOptions.__optional_keys__)
     folder, notify = (
@@ -51,7 +51,7 @@ def conduct_grade(run: Source | Outcome, **options: Unpack[GradeOptions]) -> Gra
 
 
 def _regraded(regrading: Regrading) -> GradeResult:
-    from lux.engine.regrading import regrade
+    from lux.engine.judges.regrading import regrade
 
     return run_blocking(lambda: regrade(regrading), regrading.opening.brake)
 
@@ -64,7 +64,7 @@ def diagnose(run: Source | Outcome, **options: Unpack[DiagnoseOptions]) -> Diagn
 
 
 def conduct_diagnosis(run: Source | Outcome, **options: Unpack[DiagnoseOptions]) -> Diagnosis:
-    from lux.engine import diagnosing
+    from lux.engine.judges import diagnosing
 
     refuse_unknown(options, DiagnoseOptions.__optional_keys__)
     inquiry = diagnosing.Inquiry(

@@ -9,16 +9,17 @@ from typing import Unpack
 
 from lux.api.arguments import Names, Options, listed, raising_interrupt, refuse_unknown, run_folder
 from lux.core.errors import InputError
-from lux.engine import evaluating, planning, tuning
-from lux.engine.blocking import run_blocking
-from lux.engine.callback import OnUnit, UnitCallback, with_callbacks
-from lux.engine.evaluating import Selection
-from lux.engine.loading import Source, load
-from lux.engine.observer import Notices, Observer
-from lux.engine.planning import PlanResult
+from lux.engine.campaign import planning, tuning
+from lux.engine.campaign.planning import PlanResult
+from lux.engine.evaluation import evaluating
+from lux.engine.evaluation.evaluating import Selection
 from lux.engine.results import EvalResult, Outcome, RunResult
-from lux.engine.runs import StateDir, kind_of
-from lux.engine.session import Brake, Opening
+from lux.engine.running.blocking import run_blocking
+from lux.engine.running.callback import OnUnit, UnitCallback, with_callbacks
+from lux.engine.running.observer import Notices, Observer
+from lux.engine.running.session import Brake, Opening
+from lux.engine.setup.loading import Source, load
+from lux.engine.stored.runs import StateDir, kind_of
 
 
 class RunOptions(Options, total=False):
@@ -141,7 +142,7 @@ def _reopened(
     if kind_of(folder) == "diagnose":
         raise InputError(f"{folder.id} records a diagnosis. Go on with the same `lux diagnose` command.")
     if kind_of(folder) == "grade":
-        from lux.engine.regrading import regrade, reopen_regrading
+        from lux.engine.judges.regrading import regrade, reopen_regrading
 
         regrading = reopen_regrading(folder, notify)
         regrading = replace(regrading, opening=replace(regrading.opening, brake=brake))

@@ -8,16 +8,18 @@ from pathlib import Path
 
 from lux.api.arguments import Names, listed, run_folder
 from lux.core.errors import InputError
-from lux.engine import applying, auditing, comparing, diffing, showing
-from lux.engine.applying import ApplyResult
-from lux.engine.auditing import AuditResult
-from lux.engine.comparing import CompareResult
-from lux.engine.diffing import DiffResult
-from lux.engine.loading import Source
+from lux.engine.evaluation import comparing
+from lux.engine.evaluation.comparing import CompareResult
+from lux.engine.evaluation.sides import read_side
 from lux.engine.results import Outcome
-from lux.engine.runs import StateDir, first_record
-from lux.engine.showing import ShowResult
-from lux.engine.sides import read_side
+from lux.engine.setup.loading import Source
+from lux.engine.shipping import applying, diffing
+from lux.engine.shipping.applying import ApplyResult
+from lux.engine.shipping.diffing import DiffResult
+from lux.engine.stored import auditing, showing
+from lux.engine.stored.auditing import AuditResult
+from lux.engine.stored.runs import StateDir, first_record
+from lux.engine.stored.showing import ShowResult
 from lux.reports.reporters import Report, make_report
 from lux.spec.campaign import Campaign
 

@@ -12,7 +12,7 @@ from lux.cli import options
 from lux.cli.output import Output
 
 if TYPE_CHECKING:
-    from lux.engine.annotating import Annotated
+    from lux.engine.judges.annotating import Annotated
     from lux.store.folder import StateFolder
     from lux.store.labels import Label, Labelled, Labeller
 
@@ -64,7 +64,7 @@ class _Asked:
 @click.pass_obj
 def command(output: Output, /, **given: Any) -> int:
     """Label the outputs of RUN one at a time, or one by its LOCATOR, or many from a CSV."""
-    from lux.engine.annotating import is_locator
+    from lux.engine.judges.annotating import is_locator
     from lux.reports.label_sheet import annotated_line
 
     asked = _Asked(**given)
@@ -96,8 +96,8 @@ def _check(asked: _Asked, *, by_locator: bool) -> None:
 
 
 def _offered(asked: _Asked) -> tuple[StateFolder, list[Labelled]]:
-    from lux.engine.annotating import is_locator, output_at, outputs_of
-    from lux.engine.locators import locate_run
+    from lux.engine.judges.annotating import is_locator, output_at, outputs_of
+    from lux.engine.stored.locators import locate_run
     from lux.store.labels import read_labels
 
     if is_locator(asked.target):
@@ -137,9 +137,9 @@ def _export(output: Output, asked: _Asked, path: str) -> None:
 
 
 def _from_sheet(asked: _Asked, path: str) -> Annotated:
-    from lux.engine.annotating import record
-    from lux.engine.annotating_sheet import read_sheet
-    from lux.engine.locators import locate_run
+    from lux.engine.judges.annotating import record
+    from lux.engine.judges.annotating_sheet import read_sheet
+    from lux.engine.stored.locators import locate_run
 
     state_dir = (
         asked.state_dir if asked.target == "." else locate_run(asked.target, asked.state_dir).state.path
@@ -149,7 +149,7 @@ def _from_sheet(asked: _Asked, path: str) -> Annotated:
 
 def _one_by_one(asked: _Asked) -> Annotated:
     """Each label is on the disk before the next output is shown."""
-    from lux.engine.annotating import record
+    from lux.engine.judges.annotating import record
     from lux.store.labels import Label
 
     state, outputs = _offered(asked)

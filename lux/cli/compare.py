@@ -32,9 +32,9 @@ def command(
 
     Exits with 1 on a regression: a case got worse, or a required assertion was removed or is unavailable.
     """
-    from lux.engine.comparing import compare
-    from lux.engine.locators import locator_prefix
-    from lux.engine.sides import read_side
+    from lux.engine.evaluation.comparing import compare
+    from lux.engine.evaluation.sides import read_side
+    from lux.engine.stored.locators import locator_prefix
     from lux.reports.comparison import compare_screen
 
     before, after = read_side(a, candidate_a, state_dir), read_side(b, candidate_b, state_dir)

@@ -14,8 +14,8 @@ from lux.cli.output import Output
 @click.pass_obj
 def command(output: Output, run: str, candidate: str | None, state_dir: str | None) -> None:
     """Print the change from the baseline of RUN to its winner, as a patch for `git apply`."""
-    from lux.engine.diffing import diff
-    from lux.engine.locators import locate_run
+    from lux.engine.shipping.diffing import diff
+    from lux.engine.stored.locators import locate_run
     from lux.reports.text import printable
 
     result = diff(locate_run(run, state_dir, prefer_tuning=True), candidate)

@@ -16,7 +16,7 @@ def command(output: Output, campaign: str | None, state_dir: str | None) -> int:
 
     Exits with 1 if a check fails, and with 4 if stored data is damaged.
     """
-    from lux.engine.doctoring import examine
+    from lux.engine.stored.doctoring import examine
     from lux.reports.upkeep import doctor_screen
 
     output.guard_stdout()

@@ -7,9 +7,9 @@ from dataclasses import replace
 import click
 
 from lux.cli.output import Output
-from lux.engine.locators import locator_prefix
-from lux.engine.regrading import GradeResult
+from lux.engine.judges.regrading import GradeResult
 from lux.engine.results import EvalResult, RunResult
+from lux.engine.stored.locators import locator_prefix
 from lux.reports.regrade import grade_screen
 from lux.reports.summary import eval_screen, run_screen
 

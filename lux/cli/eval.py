@@ -30,7 +30,7 @@ def command(output: Output, /, campaign: str, **chosen: Any) -> int:
     """Score the baseline of CAMPAIGN, or another candidate. Exits with 1 if a case fails."""
     from lux.api import conduct_eval, open_eval
     from lux.cli.ending import finish
-    from lux.engine.locators import locator_prefix
+    from lux.engine.stored.locators import locator_prefix
     from lux.reports.progress import ProgressDisplay
 
     for name in ("split", "profile"):

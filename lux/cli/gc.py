@@ -30,8 +30,8 @@ def command(
 
     What a kept run's audit needs always stays, and so do labels and the record of test looks.
     """
-    from lux.engine.cleaning import collect, seconds_in
-    from lux.engine.runs import runs_of, state_of_campaign
+    from lux.engine.stored.cleaning import collect, seconds_in
+    from lux.engine.stored.runs import runs_of, state_of_campaign
     from lux.reports.upkeep import gc_screen
     from lux.store.folder import StateFolder
 

@@ -11,7 +11,7 @@ from lux.cli import options
 from lux.cli.output import Output
 
 if TYPE_CHECKING:
-    from lux.engine.starting import InitResult
+    from lux.engine.init.starting import InitResult
 
 
 @click.command("init", short_help="Write a first campaign for a skill.")
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.pass_obj
 def command(output: Output, folder: str, driver: str | None, state_dir: str | None) -> None:
     """Write a campaign in DIR, a skill's folder, from the cases that it holds. Nothing is overwritten."""
-    from lux.engine.starting import init
+    from lux.engine.init.starting import init
 
     result = init(Path(folder), driver)
     output.show(result, lambda: _screen(result, state_dir))

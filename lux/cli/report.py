@@ -23,7 +23,7 @@ def command(
     output: Output, run: str, form: str | None, file: str | None, test_cases: bool, state_dir: str | None
 ) -> None:
     """Report on RUN (an id, a run's folder or a campaign), whether it has ended or not. Spends nothing."""
-    from lux.engine.runs import find_run
+    from lux.engine.stored.runs import find_run
     from lux.reports.reporters import make_report
 
     file = None if file == "-" else file

@@ -13,7 +13,7 @@ from lux.cli.output import Output
 @click.pass_obj
 def command(output: Output, locator: str, state_dir: str | None) -> None:
     """Show what was sent, what came back and how it was graded. LOCATOR comes from `lux eval` or a report."""
-    from lux.engine.showing import show
+    from lux.engine.stored.showing import show
     from lux.reports.unit import unit_screen
 
     result = show(locator, state_dir)

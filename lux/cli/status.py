@@ -13,7 +13,7 @@ from lux.cli.output import Output
 @click.pass_obj
 def command(output: Output, run: str | None, state_dir: str | None) -> None:
     """Show how RUN stands: an id, a run's folder, or a campaign's runs. With none, every run here."""
-    from lux.engine.runs import runs_named, state_of
+    from lux.engine.stored.runs import runs_named, state_of
     from lux.reports.status import status_screen
 
     states = [state_of(folder) for folder in runs_named(run, state_dir)]

@@ -41,7 +41,7 @@ def command(
 
 
 def _start(name: str | None, state_dir: str | None) -> tuple[StateFolder, str]:
-    from lux.engine.runs import find_run, state_of_campaign
+    from lux.engine.stored.runs import find_run, state_of_campaign
     from lux.store.folder import StateFolder
 
     if name is None:

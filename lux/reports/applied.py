@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from lux.engine.applying import ApplyResult
+from lux.engine.shipping.applying import ApplyResult
 from lux.reports.summary import run_name
 from lux.reports.text import one_line
 from lux.subjects.apply_plan import shown

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lux.core.money import ZERO, Usage, dollars
-from lux.engine.reading import StoredRun
+from lux.engine.stored.reading import StoredRun
 from lux.reports.text import counted
 
 

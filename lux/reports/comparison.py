@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from lux.core.money import dollars
-from lux.engine.changes import CHANGES, AssertionChange, CaseChange, Change, Reading
-from lux.engine.comparing import CompareResult, UsageChange
-from lux.engine.sides import Side
+from lux.engine.evaluation.changes import CHANGES, AssertionChange, CaseChange, Change, Reading
+from lux.engine.evaluation.comparing import CompareResult, UsageChange
+from lux.engine.evaluation.sides import Side
 from lux.reports.summary import difference_text, wrapped
 from lux.reports.text import one_line, table
 

@@ -8,7 +8,7 @@ import json
 from typing import cast
 
 from lux.core.plain import to_json
-from lux.engine.reading import StoredRun
+from lux.engine.stored.reading import StoredRun
 from lux.reports.text import spreadsheet_cell
 
 FORMAT = 1

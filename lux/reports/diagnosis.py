@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from lux.engine.diagnosing import Diagnosis, Group
-from lux.engine.diagnosing_tables import Confusion
+from lux.engine.judges.diagnosing import Diagnosis, Group
+from lux.engine.judges.diagnosing_tables import Confusion
 from lux.reports.summary import spend_line, wrapped
 from lux.reports.text import counted, one_line, table
 

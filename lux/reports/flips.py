@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from lux.cases.case import SPLITS, Case
-from lux.engine.evaluator import Job
-from lux.engine.reading import StoredRun
+from lux.engine.running.evaluator import Job
+from lux.engine.stored.reading import StoredRun
 from lux.subjects.candidate import Candidate
 
 

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from lux.core.text import shorten
-from lux.engine.evaluator import Job
-from lux.engine.reading import StoredRun
 from lux.engine.results import RunResult
+from lux.engine.running.evaluator import Job
+from lux.engine.stored.reading import StoredRun
 from lux.reports.story import story_of
 from lux.reports.text import one_line, printable
 from lux.subjects.candidate import BASELINE

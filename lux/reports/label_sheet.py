@@ -7,9 +7,9 @@ import io
 from collections.abc import Iterable, Iterator
 
 from lux.core.templates import as_text
-from lux.engine.annotating import Annotated
-from lux.engine.annotating_sheet import sheet_hash
-from lux.engine.labelled_activity import activity_text
+from lux.engine.judges.annotating import Annotated
+from lux.engine.judges.annotating_sheet import sheet_hash
+from lux.engine.judges.labelled_activity import activity_text
 from lux.reports.text import counted, printable, spreadsheet_cell
 from lux.store.labels import Labelled
 

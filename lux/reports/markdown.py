@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from lux.core.money import dollars
-from lux.engine.reading import StoredRun
 from lux.engine.results import EvalResult, RunResult
+from lux.engine.stored.reading import StoredRun
 from lux.reports.bill import bill_lines, bill_notes
 from lux.reports.flips import by_split, flips_of, reply_of, shown
 from lux.reports.story import WHY_TEST_IS_HIDDEN, Story, profile_differences, ranked, splits_to_list, story_of

@@ -10,8 +10,8 @@ from functools import cache
 from typing import TYPE_CHECKING, Self
 
 from lux.core.money import dollars
-from lux.engine.observer import Observer, Progress
 from lux.engine.results import UnitResult
+from lux.engine.running.observer import Observer, Progress
 from lux.reports.summary import failure_lines
 from lux.reports.text import duration, printable
 

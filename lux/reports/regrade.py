@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from lux.engine.regrading import GradeResult
+from lux.engine.judges.regrading import GradeResult
 from lux.reports.summary import run_name, score_text, spend_line, wrapped
 from lux.reports.text import counted, one_line, table
 

@@ -10,7 +10,7 @@ from typing import Protocol
 from lux.core.atomic import write_atomically
 from lux.core.errors import InputError, LuxError
 from lux.core.registry import Registry
-from lux.engine.reading import StoredRun, read_run
+from lux.engine.stored.reading import StoredRun, read_run
 from lux.store.folder import RunFolder
 
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from lux.core.money import dollars, exact
-from lux.engine.auditing import AuditResult
-from lux.engine.planning import PlanResult
+from lux.engine.campaign.planning import PlanResult
+from lux.engine.stored.auditing import AuditResult
 from lux.reports.summary import spend_line, wrapped
 from lux.reports.text import counted, spreadsheet_cell, table
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from lux.core.money import dollars
-from lux.engine.runs import RunState
+from lux.engine.stored.runs import RunState
 from lux.reports.text import table
 
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lux.cases.case import Split
-from lux.engine.reading import StoredRun
 from lux.engine.results import CandidateResult, EvalResult, RunResult
+from lux.engine.stored.reading import StoredRun
 from lux.reports.summary import difference_text, score_text
 from lux.reports.text import counted
 from lux.search.decision import Decision

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from lux.core.money import dollars
 from lux.core.transcript import Event, Said, ToolCall, ToolResult, Transcript
-from lux.engine.showing import ShownFile, ShowResult
+from lux.engine.stored.showing import ShownFile, ShowResult
 from lux.grading.verdict import AssertionResult
 from lux.reports.text import counted, one_line
 

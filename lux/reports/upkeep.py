@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from lux.reports.text import counted
 
 if TYPE_CHECKING:
-    from lux.engine.cleaning import GcResult
-    from lux.engine.doctoring import DoctorResult
+    from lux.engine.stored.cleaning import GcResult
+    from lux.engine.stored.doctoring import DoctorResult
 
 
 def doctor_screen(result: DoctorResult) -> Iterator[str]:

@@ -14,7 +14,7 @@ class JudgeProfile(ProfileSpec):
     """Has a judge grade each labelled output, as a `rubric` assertion with these keys would."""
 
     model_config = named_by("driver")
-    builder: ClassVar[str] = "lux.engine.judge_driver:build"
+    builder: ClassVar[str] = "lux.engine.judges.judge_driver:build"
 
     driver: Literal["judge"] = "judge"
     model: ModelSpec

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import lux
-from lux.engine.loading import load
-from lux.engine.observer import Notices, Observer
-from lux.engine.starting import init
+from lux.engine.init.starting import init
+from lux.engine.running.observer import Notices, Observer
+from lux.engine.setup.loading import load
 from lux.reports.summary import eval_screen
 from tests.support.cli_agents import everything_in, skill_project, skill_text
 from tests.support.project import Project

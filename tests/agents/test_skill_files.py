@@ -9,8 +9,8 @@ from ruamel.yaml import YAML
 
 import lux
 from lux.core.templates import render
-from lux.engine.loading import load
-from lux.engine.observer import Notices, Observer
+from lux.engine.running.observer import Notices, Observer
+from lux.engine.setup.loading import load
 from lux.search.reflective.skill_guards import within_tuned_part
 from lux.subjects.candidate import Candidate
 from lux.subjects.skill import SkillText, faults

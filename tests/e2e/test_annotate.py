@@ -5,8 +5,8 @@ import pytest
 
 import lux
 from lux.core.errors import InputError
-from lux.engine.annotating import label_at
-from lux.engine.annotating_sheet import read_sheet
+from lux.engine.judges.annotating import label_at
+from lux.engine.judges.annotating_sheet import read_sheet
 from lux.store.folder import StateFolder
 from lux.store.labels import read_labels
 from tests.support.judged import echo_and_judge, judged_project

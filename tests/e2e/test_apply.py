@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import lux
-from lux.engine import applied
+from lux.engine.shipping import applied
 from lux.reports.summary import run_screen
 from lux.subjects import apply_swap
 from tests.support.project import Project, adder, adding_project

@@ -3,8 +3,8 @@
 import pytest
 
 import lux
-from lux.engine.loading import load
-from lux.engine.observer import Notices, Observer
+from lux.engine.running.observer import Notices, Observer
+from lux.engine.setup.loading import load
 from tests.support.grading import Bench, case_of
 from tests.support.server import BillingServer, Response
 from tests.support.tampering import contents, sql

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import orjson
 
 from lux.core.errors import InputError
-from lux.engine.annotating import labelled_of, record
-from lux.engine.evaluator import Job
-from lux.engine.reading import StoredRun
-from lux.engine.run_units import RunUnits
+from lux.engine.judges.annotating import labelled_of, record
+from lux.engine.running.evaluator import Job
+from lux.engine.stored.reading import StoredRun
+from lux.engine.stored.run_units import RunUnits
 from lux.reports.text import printable
 from lux.store.labels import Label, Labelled, read_labels
 

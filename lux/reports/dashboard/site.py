@@ -13,9 +13,9 @@ from lux.core.errors import InputError, LuxError
 from lux.core.hashing import digest
 from lux.core.plain import to_json
 from lux.core.secrets import redact
-from lux.engine.evaluator import Job
-from lux.engine.reading import StoredRun, is_running, read_run
-from lux.engine.runs import RunState, state_of
+from lux.engine.running.evaluator import Job
+from lux.engine.stored.reading import StoredRun, is_running, read_run
+from lux.engine.stored.runs import RunState, state_of
 from lux.reports.dashboard import labelling
 from lux.reports.pages.comparison import comparison_page
 from lux.reports.pages.rendering import render

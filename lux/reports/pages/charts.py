@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lux.core.money import dollars
-from lux.engine.reading import StoredRun
 from lux.engine.results import CandidateResult, RunResult
-from lux.engine.spending import Moment
+from lux.engine.stored.reading import StoredRun
+from lux.engine.stored.spending import Moment
 from lux.reports.story import SplitGain
 from lux.reports.text import duration
 from lux.subjects.candidate import BASELINE

@@ -6,10 +6,10 @@ import json
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from lux.engine.changes import CHANGES, CaseChange, Reading
-from lux.engine.comparing import compare
-from lux.engine.reading import StoredRun
-from lux.engine.sides import read_side
+from lux.engine.evaluation.changes import CHANGES, CaseChange, Reading
+from lux.engine.evaluation.comparing import compare
+from lux.engine.evaluation.sides import read_side
+from lux.engine.stored.reading import StoredRun
 from lux.reports.pages.charts import axis
 from lux.reports.pages.rendering import render
 from lux.reports.story import WHY_TEST_IS_HIDDEN

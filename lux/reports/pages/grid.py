@@ -11,8 +11,8 @@ import orjson
 from markupsafe import Markup
 
 from lux.cases.case import Case
-from lux.engine.evaluator import Job
-from lux.engine.reading import StoredRun
+from lux.engine.running.evaluator import Job
+from lux.engine.stored.reading import StoredRun
 from lux.reports.flips import Flips
 from lux.reports.pages.rendering import script_json
 from lux.reports.pages.unit import unit_view

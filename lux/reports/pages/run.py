@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 
-from lux.engine.reading import StoredRun
 from lux.engine.results import RunResult
+from lux.engine.stored.reading import StoredRun
 from lux.reports.bill import bill_lines, bill_notes
 from lux.reports.flips import by_split, flips_of, reply_of, shown
 from lux.reports.pages import charts

@@ -10,12 +10,12 @@ from typing import Literal
 
 from lux.core.replies import Message
 from lux.core.transcript import Event, Interrupt, Said, StoredFile, ToolCall, ToolResult, Transcript
-from lux.engine.evaluator import Job
-from lux.engine.evidence import marks_of
-from lux.engine.locators import FoundUnit
-from lux.engine.reading import StoredRun
 from lux.engine.results import UnitResult
-from lux.engine.showing import messages_of
+from lux.engine.running.evaluator import Job
+from lux.engine.running.evidence import marks_of
+from lux.engine.stored.locators import FoundUnit
+from lux.engine.stored.reading import StoredRun
+from lux.engine.stored.showing import messages_of
 from lux.grading.verdict import AssertionResult
 from lux.reports.text import one_line, printable
 from lux.search.metrics import BUILT_IN, Metric

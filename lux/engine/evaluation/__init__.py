@@ -1,0 +1,1 @@
+"""`lux eval` and `lux compare`."""

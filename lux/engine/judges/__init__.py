@@ -1,0 +1,1 @@
+"""Regrading, labels, diagnosis and grader campaigns."""

@@ -1,0 +1,1 @@
+"""`lux diff` and `lux apply`."""

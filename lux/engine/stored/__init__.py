@@ -1,0 +1,1 @@
+"""Find, read, verify and clean up the runs in a state folder."""
