@@ -9,7 +9,7 @@ from lux.core.errors import InputError
 from lux.core.money import Usage
 from lux.core.replies import Message, Reply
 from lux.ledger.prices import tariff_for
-from lux.models.provider import Blocked, CallFailed, InDoubt, Mended, Refused
+from lux.models.provider import Blocked, CallFailed, InDoubt, Mended
 from lux.spec.model import ModelSpec
 from tests.support.providers import ALL, HELLO, KEY, attempts, call, make, outcome
 from tests.support.providers import plain_environment as plain_environment
