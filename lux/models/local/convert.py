@@ -60,6 +60,14 @@ class Architecture(BaseModel):
         return self.num_key_value_heads or self.num_attention_heads
 
     @property
+    def weight_limit(self) -> int:
+        """Without VNNI, x86 adds pairs of products in 16 bits, which full-range weights can overflow.
+
+        Narrow models bear that; SmolLM2-1.7B writes nonsense. Weights within ±63 cannot overflow.
+        """
+        return 127 if self.hidden_size <= 1024 else 63
+
+    @property
     def head_size(self) -> int:
         return self.head_dim or self.hidden_size // self.num_attention_heads
 
@@ -173,7 +181,7 @@ class _Filler:
 
     def _matrix(self, spec: Any, columns: int, rows: dict[str, int]) -> None:
         weights = [self._tensor(f"{name}.weight", count, columns) for name, count in rows.items()]
-        spec.weight, spec.weight_scale = quantised(weights)
+        spec.weight, spec.weight_scale = quantised(weights, self._model.weight_limit)
         if any(f"{name}.bias" in self._tensors for name in rows):
             spec.bias = joined(self._tensor(f"{name}.bias", count) for name, count in rows.items())
 

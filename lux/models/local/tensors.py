@@ -68,13 +68,13 @@ def joined(tensors: Iterable[Tensor]) -> NDArray[np.float32]:
     return np.concatenate([block for tensor in tensors for block in tensor.blocks()])
 
 
-def quantised(tensors: Iterable[Tensor]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
-    """The matrices stacked as int8, and the factor that each row was multiplied by."""
+def quantised(tensors: Iterable[Tensor], limit: int = 127) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    """The matrices stacked as int8 within ±`limit`, and the factor that each row was multiplied by."""
     rows, scales = [], []
     for tensor in tensors:
         for block in tensor.blocks():
             largest = np.abs(block).max(axis=1)
-            scale = (127 / np.where(largest > 1e-30, largest, 127)).astype(np.float32)
+            scale = (limit / np.where(largest > 1e-30, largest, limit)).astype(np.float32)
             rows.append(np.rint(block * scale[:, None]).astype(np.int8))
             scales.append(scale)
     return np.concatenate(rows), np.concatenate(scales)

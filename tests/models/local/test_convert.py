@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 
 from lux.core.errors import InputError
+from lux.models.local.convert import read_architecture
 from lux.models.local.source import find_source
+from lux.models.local.tensors import list_tensors, quantised
 from tests.support.tiny_llama import local_provider, reference_logits, write_model
 
 # With so short an original context, every rotation is slowed by the whole factor.
@@ -102,3 +104,13 @@ def test_a_cache_that_cannot_be_written_is_an_input_error(campaign):
     (campaign / "cache").write_text("")
     with pytest.raises(InputError, match="XDG_CACHE_HOME"):
         local_provider(campaign).check()
+
+
+def test_a_wide_models_weights_cannot_overflow_a_16_bit_sum(tmp_path):
+    write_model(tmp_path := tmp_path / "model")
+    wide = read_architecture(tmp_path, "model").model_copy(update={"hidden_size": 2048})
+    matrix = list_tensors([tmp_path / "model.safetensors"])["model.embed_tokens.weight"]
+
+    weights, _ = quantised([matrix], wide.weight_limit)
+
+    assert 2**14 < 2 * 255 * int(np.abs(weights).max()) < 2**15
