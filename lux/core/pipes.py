@@ -74,7 +74,7 @@ class Pipes:
                 self._loop.add_reader(handle := open_handle(self._process.pid), self._reap)
                 return partial(self._close_handle, handle)
         waiting = self._loop.create_task(on_thread(self._process.wait))
-        waiting.add_done_callback(lambda _: waiting.cancelled() or self._reap())
+        waiting.add_done_callback(lambda _: None if waiting.cancelled() else self._reap())
         return waiting.cancel
 
     def _close_handle(self, handle: int) -> None:
