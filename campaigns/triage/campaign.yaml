@@ -15,4 +15,4 @@ optimizer:
   type: demos
   max_demos: 18 # Three a topic.
 budget:
-  max_calls: 1100 # The search ends in time to pay for validation and the test.
+  max_calls: 850 # The search ends in time to pay for validation and the test.
