@@ -30,6 +30,7 @@ from lux.cli.output import Output
 def command(output: Output, /, run: str, **chosen: Any) -> int:
     """Group the failures of RUN, each group with an example and a fix to try."""
     from lux.api import conduct_diagnosis
+    from lux.cli.ending import exit_code
     from lux.reports.diagnosis import diagnosis_screen
     from lux.reports.progress import ProgressDisplay
 
@@ -38,4 +39,4 @@ def command(output: Output, /, run: str, **chosen: Any) -> int:
     with ProgressDisplay() as display:
         result = conduct_diagnosis(run, observer=display, **chosen)
     output.show(result, lambda: diagnosis_screen(result))
-    return {"paused": 3, "interrupted": 130}.get(result.status, 0)
+    return exit_code(result.status)

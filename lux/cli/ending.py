@@ -33,7 +33,11 @@ def finish(
     else:
         output.show(result, lambda: run_screen(result))
         failed = require_promotion and not (result.decision and result.decision.outcome == "promoted")
-    return {"paused": 3, "interrupted": 130}.get(result.status, int(failed))
+    return exit_code(result.status, failed=failed)
+
+
+def exit_code(status: str, *, failed: bool = False) -> int:
+    return {"paused": 3, "interrupted": 130}.get(status, int(failed))
 
 
 def _with_usable_locators(result: EvalResult) -> EvalResult:

@@ -6,7 +6,6 @@ import os
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
 from typing import NoReturn
 
 import click
@@ -14,11 +13,10 @@ import click
 from lux.cli.output import Output
 from lux.core.version import __version__
 
-_ORDER = (
+COMMANDS = (
     *("init", "plan", "doctor", "run", "resume", "status", "eval", "compare", "grade", "annotate"),
-    *("diagnose", "show", "diff", "report", "view", "audit", "apply", "schema", "upgrade", "gc", "skills"),
+    *("diagnose", "show", "diff", "report", "view", "audit", "apply", "schema", "gc"),
 )
-COMMANDS = tuple(name for name in _ORDER if find_spec(f"lux.cli.{name}"))
 
 
 class LazyGroup(click.Group):
